@@ -1,0 +1,3 @@
+"""Exact, fast image-classification baselines."""
+
+__version__ = "0.1.0"

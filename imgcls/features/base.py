@@ -1,0 +1,34 @@
+"""What every feature provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgcls.samples import Samples
+from imgcls.settings import Settings
+
+State = Mapping[str, NDArray[Any]]
+
+
+class Feature(Settings, ABC):
+    """A descriptor's settings, and how it is computed. Its name in configs is the default of `type`."""
+
+    type: str
+
+    learned: ClassVar[bool] = False
+    """Whether `fit` looks at the images. If so, it is called again for each fold."""
+
+    def fit(self, training: Samples, rng: np.random.Generator) -> State:
+        """The arrays that `extract` needs, and that a run saves."""
+        return {}
+
+    @abstractmethod
+    def width(self, state: State, shape: tuple[int, ...]) -> int:
+        """Values per image of this H×W×C shape. Raises `SettingError` if the settings do not fit it."""
+
+    @abstractmethod
+    def extract(self, state: State, samples: Samples) -> NDArray[Any]:
+        """One row per sample, using all threads. Callers pass a block at a time, and show the progress."""

@@ -1,0 +1,87 @@
+"""What every model provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgcls.errors import DivergedError
+from imgcls.matrix import Matrix
+from imgcls.settings import Settings
+
+Arrays = Mapping[str, NDArray[Any]]
+History = Mapping[str, Sequence[float]]
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    x: Matrix
+    labels: NDArray[np.int64]
+    """From 0 to `class_count` - 1. A class may have no rows."""
+    class_count: int
+    groups: NDArray[np.int64]
+    """Rows with one number (copies, mirror images, one patient) stay on one side of any inner split."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    labels: NDArray[np.int64]
+    scores: NDArray[np.floating[Any]]
+    """Rows × classes: shares of the vote, probabilities, or raw scores."""
+    neighbours: NDArray[np.int64] | None = None
+    """Rows × k positions in the training set, nearest first."""
+    distances: NDArray[np.float64] | None = None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that a model has learned: plain arrays, so that a run needs no pickle."""
+
+    arrays: Mapping[str, NDArray[Any] | Matrix]
+    """A `Matrix` is saved as its raw rows, and comes back as an array."""
+    history: History | None = None
+    """Equally long columns: `step`, `epoch`, `loss`, and whichever accuracies were tracked."""
+
+
+class Model(Settings, ABC):
+    """A model's settings, and what it does with them. Its name in configs is the default of `type`."""
+
+    type: str
+
+    @abstractmethod
+    def fit(self, training: TrainingSet, seed: int) -> Fitted:
+        """Learn from the rows, or raise `DivergedError`. The same seed gives the same model."""
+
+    @abstractmethod
+    def predict(self, fitted: Fitted, x: Matrix) -> Prediction: ...
+
+    @abstractmethod
+    def default_preprocessing(self, features: Sequence[str]) -> dict[str, Any]:
+        """Preprocessing settings that suit this model on these feature types, where the config is silent."""
+
+    @abstractmethod
+    def default_grid(self) -> dict[str, list[Any]]:
+        """A small grid over this model's own options, keyed without the `model.` prefix."""
+
+    def check_rows(self, count: int) -> None:  # noqa: B027
+        """Raise `SettingError` if these settings cannot work with `count` training rows."""
+
+    def sharing_key(self) -> Hashable:
+        """Candidates with equal keys share work, and go to `predict_together` as one group."""
+        return self
+
+    @classmethod
+    def predict_together(
+        cls, candidates: Sequence[Self], training: TrainingSet, x: Matrix, seed: int
+    ) -> list[NDArray[np.int64] | None]:
+        """Each candidate's labels for `x` after fitting on `training`; None where it diverged."""
+        labels: list[NDArray[np.int64] | None] = []
+        for candidate in candidates:
+            try:
+                labels.append(candidate.predict(candidate.fit(training, seed), x).labels)
+            except DivergedError:
+                labels.append(None)
+        return labels
