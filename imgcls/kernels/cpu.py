@@ -1,0 +1,113 @@
+"""All that depends on the processor: register sizes, and instructions that LLVM does not find by itself.
+
+The emitters take an IR builder and LLVM vectors. Each has a portable form that gives the same result.
+"""
+
+import platform
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, codegen, config
+
+_ARM = platform.machine().lower() in ("arm64", "aarch64")
+_FLAGS = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+FEATURES = frozenset(flag[1:] for flag in _FLAGS.split(",") if flag.startswith("+"))
+"""What the compile target may use: the host's features, unless NUMBA_CPU_FEATURES says otherwise."""
+
+_AVX512 = {"avx512f", "avx512bw"} <= FEATURES
+VECTOR_BYTES = 64 if _AVX512 else 32 if "avx2" in FEATURES else 16
+LANES = VECTOR_BYTES // 4
+"""float32 or int32 values in one register."""
+REGISTERS = 32 if _AVX512 or _ARM else 16
+
+TILE_ROWS = 6
+TILE_LANES = LANES * REGISTERS // 8
+"""TILE_ROWS × TILE_LANES 32-bit sums fill three quarters of the registers, and leave room for operands."""
+
+_VNNI = "avx512vnni" in FEATURES if _AVX512 else "avxvnni" in FEATURES
+HAS_BYTE_DOT = _VNNI or "dotprod" in FEATURES
+"""Whether `dot_bytes` is one instruction, and so twice as fast as `dot_words`."""
+
+I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+
+
+def lanes_of(builder: Any, vector: Any, indices: Any) -> Any:
+    """A vector of the chosen lanes."""
+    chosen = list(indices)
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(I32, len(chosen)), chosen))
+
+
+def join(builder: Any, parts: list[Any]) -> Any:
+    """A power-of-two number of equal vectors, end to end."""
+    while len(parts) > 1:
+        count = 2 * parts[0].type.count
+        mask = ir.Constant(ir.VectorType(I32, count), list(range(count)))
+        parts = [builder.shuffle_vector(a, b, mask) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _by_register(builder: Any, emit: Callable[..., Any], *vectors: Any) -> Any:
+    """Apply an instruction to vectors of 32-bit lanes that span several registers."""
+    registers = (range(start, start + LANES) for start in range(0, vectors[0].type.count, LANES))
+    return join(builder, [emit(*(lanes_of(builder, v, lanes) for v in vectors)) for lanes in registers])
+
+
+def _split(builder: Any, vector: Any, element: Any) -> Any:
+    return builder.bitcast(vector, ir.VectorType(element, vector.type.count * 32 // element.width))
+
+
+def _add_groups(builder: Any, total: Any, terms: Any) -> Any:
+    size = terms.type.count // total.type.count
+    for start in range(size):
+        total = builder.add(total, lanes_of(builder, terms, range(start, terms.type.count, size)))
+    return total
+
+
+def dot_bytes(builder: Any, unsigned: Any, signed: Any, total: Any) -> Any:
+    """total + Σ unsigned·signed over the four bytes of each 32-bit lane."""
+
+    def emit(a: Any, b: Any, sums: Any) -> Any:
+        if _VNNI:
+            return call(builder, f"llvm.x86.avx512.vpdpbusd.{8 * VECTOR_BYTES}", sums.type, sums, a, b)
+        a, b = _split(builder, a, I8), _split(builder, b, I8)
+        wide = ir.VectorType(I32, a.type.count)
+        return _add_groups(builder, sums, builder.mul(builder.zext(a, wide), builder.sext(b, wide)))
+
+    return _by_register(builder, emit, unsigned, signed, total)
+
+
+def dot_words(builder: Any, left: Any, right: Any, total: Any) -> Any:
+    """total + Σ left·right over the two int16 halves of each 32-bit lane."""
+
+    def emit(a: Any, b: Any, sums: Any) -> Any:
+        if _VNNI:
+            return call(builder, f"llvm.x86.avx512.vpdpwssd.{8 * VECTOR_BYTES}", sums.type, sums, a, b)
+        a, b = _split(builder, a, I16), _split(builder, b, I16)
+        if "avx2" in FEATURES:
+            name = "llvm.x86.avx512.pmaddw.d.512" if _AVX512 else "llvm.x86.avx2.pmadd.wd"
+            return builder.add(sums, call(builder, name, sums.type, a, b))
+        wide = ir.VectorType(I32, a.type.count)
+        return _add_groups(builder, sums, builder.mul(builder.sext(a, wide), builder.sext(b, wide)))
+
+    return _by_register(builder, emit, left, right, total)
+
+
+def half_to_float(builder: Any, bits: Any) -> Any:
+    """float32 values of the float16 bit patterns in a vector of 16-bit integers."""
+    count = bits.type.count
+    floats, words = ir.VectorType(ir.FloatType(), count), ir.VectorType(I32, count)
+    if _ARM or "f16c" in FEATURES:
+        return builder.fpext(builder.bitcast(bits, ir.VectorType(ir.HalfType(), count)), floats)
+    # LLVM would call a helper that the JIT cannot link. Move the fields into place and rescale instead.
+    wide = builder.sext(bits, words)
+    moved = builder.and_(builder.shl(wide, words([13] * count)), words([0x8FFFE000] * count))
+    finite = builder.fmul(builder.bitcast(moved, floats), floats([2.0**112] * count))
+    special = builder.bitcast(builder.or_(moved, words([0x7F800000] * count)), floats)
+    exponent = words([0x7C00] * count)
+    return builder.select(builder.icmp_signed("==", builder.and_(wide, exponent), exponent), special, finite)
