@@ -1,0 +1,1 @@
+"""Data sets: public ones and users' own, read, split and audited."""
