@@ -1,12 +1,14 @@
 """The feature matrix that models see, preprocessed on demand so that pixels can stay uint8."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.parallel import spans
+from imgcls.parallel import map_threads, spans
+from imgcls.resources import require_memory
 from imgcls.samples import take_rows
 
 _BLOCK_VALUES = 2**21
@@ -19,7 +21,8 @@ class Matrix:
     values: NDArray[Any]
     """M×D and C-ordered: uint8, float16, float32 or float64; often a read-only memory map."""
     rows: NDArray[np.intp]
-    shift: NDArray[np.float32]
+    shift: NDArray[Any]
+    """float32, but float64 beside float64 values, whose offset may dwarf their spread."""
     scale: NDArray[np.float32]
     bias_trick: bool = False
 
@@ -56,3 +59,21 @@ class Matrix:
     def blocks(self) -> list[slice]:
         """Spans of rows that are small enough to make dense one at a time."""
         return spans(len(self), max(64, _BLOCK_VALUES // self.width))
+
+    def materialised(
+        self, transform: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray, width: int | None = None
+    ) -> NDArray[np.float32]:
+        """All the preprocessed rows, each block passed through `transform`, which gives `width` columns."""
+        width = width or self.width
+        require_memory(
+            4 * len(self) * width,
+            f"Preprocessing {len(self):,} rows of {width:,} values",
+            "Lower data.train or data.image_size, or set preprocessing.pca.",
+        )
+        out = np.empty((len(self), width), np.float32)
+
+        def fill(span: slice) -> None:
+            out[span] = transform(self.select(span).dense())
+
+        map_threads(fill, self.blocks())
+        return out

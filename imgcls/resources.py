@@ -1,12 +1,17 @@
-"""Refusing, before the work starts, a job that cannot fit in memory or on disk."""
+"""What the machine has, and refusing early a job that cannot fit in its memory or on its disk."""
 
+import platform
+import re
 import shutil
 from pathlib import Path
+from typing import Any
 
 from imgcls.errors import ImgclsError
+from imgcls.parallel import thread_count
 
 _ALWAYS_FITS = 2**28  # below this, asking costs more than it saves
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_PROCESSOR_LISTING = Path("/proc/cpuinfo")
 
 
 def memory_bytes() -> int:
@@ -30,3 +35,13 @@ def require_disk(size: int, folder: Path, what: str, remedy: str) -> None:
         raise ImgclsError(
             f"{what} needs {size / 1e6:,.1f} MB in {folder}, where {free / 1e6:,.1f} MB are free. {remedy}"
         )
+
+
+def describe_hardware() -> dict[str, Any]:
+    listing = _PROCESSOR_LISTING.read_text() if _PROCESSOR_LISTING.exists() else ""
+    named = re.search(r"^model name\s*: (.+)", listing, re.MULTILINE)
+    return {
+        "processor": named[1] if named else platform.processor() or platform.machine(),
+        "threads": thread_count(),
+        "system": f"{platform.system()} {platform.machine()}",
+    }

@@ -1,8 +1,13 @@
 """The base of every component's typed, frozen settings."""
 
-from typing import Any, Literal, get_args, get_origin
+import re
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+
+_WORDS_FOR_NOTHING = ("none", "null", "false", "no", "off")
+_SCIENTIFIC = re.compile(r"\d+\.?\d*[eE][+-]?\d+")
 
 
 class Settings(BaseModel):
@@ -14,15 +19,33 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _read_as_typed(cls, value: Any, info: ValidationInfo) -> Any:
-        annotation = cls.model_fields[str(info.field_name)].annotation
-        options = (annotation, *get_args(annotation))
-        if isinstance(value, bool) and bool not in options and {int, float} & set(options):
+        """Configs hand over text; read it in the light of what the field can hold."""
+        options = _options(cls.model_fields[str(info.field_name)].annotation)
+        choices = [
+            choice for option in options if get_origin(option) is Literal for choice in get_args(option)
+        ]
+        word = canonical(str(value)) if value is None or isinstance(value, str | bool) else None
+        if word in choices:
+            return word
+        if word in _WORDS_FOR_NOTHING and bool not in options and str not in options:
+            if "none" in choices:
+                return "none"
+            if type(None) in options:
+                return None
+        if isinstance(value, bool) and bool not in options and (int in options or float in options):
             raise ValueError("needs a number, not true or false")
-        if isinstance(value, str):
-            choices = [c for option in options if get_origin(option) is Literal for c in get_args(option)]
-            if (name := canonical(value)) in choices:
-                return name
+        if isinstance(value, str) and int in options and _SCIENTIFIC.fullmatch(value):
+            return float(value)
         return value
+
+
+def _options(annotation: Any) -> list[Any]:
+    """The members of a union, without their constraints."""
+    if get_origin(annotation) is Annotated:
+        return _options(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return [option for member in get_args(annotation) for option in _options(member)]
+    return [annotation]
 
 
 def canonical(choice: str) -> str:

@@ -20,6 +20,12 @@ class Feature(Settings, ABC):
 
     learned: ClassVar[bool] = False
     """Whether `fit` looks at the images. If so, it is called again for each fold."""
+    caches_itself: ClassVar[bool] = False
+    """Whether `extract` keeps its own cache, so that the whole table need not be kept too."""
+    dtype: ClassVar[Any] = np.float32
+    """The element type that `extract` returns."""
+    images_per_block: ClassVar[int] = 4096
+    """The most samples that one call of `extract` gets: few enough for progress to move."""
 
     def fit(self, training: Samples, rng: np.random.Generator) -> State:
         """The arrays that `extract` needs, and that a run saves."""

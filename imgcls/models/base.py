@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +51,9 @@ class Model(Settings, ABC):
 
     type: str
 
+    keeps_rows: ClassVar[bool] = False
+    """Whether predictions point to training rows, whose labels are then the fitted array `labels`."""
+
     @abstractmethod
     def fit(self, training: TrainingSet, seed: int) -> Fitted:
         """Learn from the rows, or raise `DivergedError`. The same seed gives the same model."""
@@ -66,7 +69,7 @@ class Model(Settings, ABC):
     def default_grid(self) -> dict[str, list[Any]]:
         """A small grid over this model's own options, keyed without the `model.` prefix."""
 
-    def check_rows(self, count: int) -> None:  # noqa: B027
+    def check_rows(self, count: int) -> None:
         """Raise `SettingError` if these settings cannot work with `count` training rows."""
 
     def sharing_key(self) -> Hashable:

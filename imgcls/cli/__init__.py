@@ -1,0 +1,57 @@
+"""The `imgcls` command. Each command imports its work when it runs, so that `--help` is instant."""
+
+import atexit
+import gc
+import io
+import sys
+
+import click
+
+from imgcls import __version__
+from imgcls.cli import data_commands, run_commands, training_commands
+from imgcls.cli.command import Commands, threads_option
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="imgcls", message="%(prog)s %(version)s")
+@threads_option
+def cli() -> None:
+    """Exact, fast image-classification baselines.
+
+    \b
+    Try it on the built-in digits:
+      imgcls crossval digits
+      imgcls eval
+      imgcls report
+
+    \b
+    Or on a folder of your own images, with a subfolder for each class:
+      imgcls baseline photos/
+    """
+
+
+for _command in (
+    data_commands.download,
+    data_commands.check,
+    training_commands.train,
+    training_commands.crossval,
+    training_commands.baseline,
+    training_commands.bench,
+    run_commands.evaluate,
+    run_commands.predict,
+    run_commands.report,
+    run_commands.runs,
+):
+    cli.add_command(_command)
+
+
+def main() -> None:
+    # Imports make many objects and no garbage; looking for some would add a tenth to a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(
+                errors="backslashreplace"
+            )  # a name that the terminal cannot show is no failure
+    cli(prog_name="imgcls")

@@ -1,0 +1,112 @@
+"""Commands that make runs."""
+
+import re
+from pathlib import Path
+
+import click
+
+from imgcls.cli.command import Outcome, command, config_argument, out_option, set_option
+
+_SECONDS = {"h": 3600, "m": 60, "": 1}
+_DURATION_PART = r"(\d+(?:\.\d+)?) *(?:(h)(?:ours?)?|(m)(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?|$) *"
+
+
+@command()
+@config_argument()
+@set_option
+@out_option
+def train(config: str, overrides: tuple[str, ...], out: Path | None) -> Outcome:
+    """Fit a model and save it as a run.
+
+    CONFIG is a YAML file or the name of a preset. The validation rows are scored, if there are any.
+
+    \b
+    Examples:
+      imgcls train digits --set model.k=3
+      imgcls train softmax --set data.source=photos/
+    """
+    from imgcls.experiments.train import train
+
+    return Outcome(train(config, overrides, out=out), "train")
+
+
+@command()
+@config_argument(required=False)
+@set_option
+@out_option
+@click.option(
+    "--resume", type=click.Path(path_type=Path), metavar="RUN", help="Go on with an interrupted sweep."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run the folds on this Dask cluster.")
+def crossval(
+    config: str | None,
+    overrides: tuple[str, ...],
+    out: Path | None,
+    resume: Path | None,
+    scheduler: str | None,
+) -> Outcome:
+    """Cross-validate a grid, and save the best model.
+
+    Every candidate is scored on every fold. The best is then fitted again on all the training rows.
+
+    \b
+    Examples:
+      imgcls crossval knn
+      imgcls crossval digits --set 'crossval.grid.model.metric=[l1, l2]'
+    """
+    from imgcls.experiments.crossval import crossval
+
+    return Outcome(crossval(config, overrides, out=out, resume=resume, scheduler=scheduler), "crossval")
+
+
+def _duration(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", text.lower()):
+        raise click.BadParameter("write a time such as 90s, 5m or 1h30m.")
+    parts = re.findall(_DURATION_PART, text.lower())
+    return sum(float(number) * _SECONDS[hours or minutes] for number, hours, minutes in parts)
+
+
+@command()
+@click.argument("data", type=click.Path())
+@click.option("--budget", metavar="TIME", callback=_duration, help="Skip rungs that would not fit, as in 5m.")
+@click.option("--no-embeddings", is_flag=True, help="Leave out the rungs that use a pretrained network.")
+@set_option
+@out_option
+def baseline(
+    data: str, budget: float | None, no_embeddings: bool, overrides: tuple[str, ...], out: Path | None
+) -> Outcome:
+    """Try a ladder of models on any data set.
+
+    All are cross-validated on the same folds. Only the winner is scored on the test rows.
+
+    \b
+    Examples:
+      imgcls baseline photos/ --budget 5m
+      imgcls baseline labels.csv --set data.image_size=64
+    """
+    from imgcls.experiments.baseline import baseline
+    from imgcls.report.build import report
+
+    result = baseline(data, overrides, budget=budget, embeddings=not no_embeddings, out=out)
+    others = [row["run"] for row in result["rows"] if row != result["best"]]
+    return Outcome(result | {"report": report([result["best"]["run"], *others])["report"]}, "baseline")
+
+
+@command()
+@config_argument()
+@set_option
+@out_option
+def bench(config: str, overrides: tuple[str, ...], out: Path | None) -> Outcome:
+    """Time the ways to find nearest neighbours.
+
+    Two loops, one loop and no loops in NumPy, beside the tuned search, for L2 and L1.
+
+    \b
+    Example:
+      imgcls bench knn
+    """
+    from imgcls.experiments.bench import bench
+
+    return Outcome(bench(config, overrides, out=out), "bench")

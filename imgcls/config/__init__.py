@@ -1,0 +1,1 @@
+"""YAML and overrides in; typed, frozen settings out."""

@@ -1,0 +1,57 @@
+"""Finding and reading a config: a file, a preset, or a dictionary."""
+
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from imgcls.config.document import MAX_BYTES, Document, parse_yaml
+from imgcls.config.grid import expand_grid
+from imgcls.config.overrides import Overrides, apply_overrides
+from imgcls.config.presets import presets
+from imgcls.config.schema import Config
+from imgcls.config.shapes import normalise, suggest
+from imgcls.errors import ConfigError
+from imgcls.files import read_text
+
+ConfigSource = str | Path | Mapping[str, Any]
+
+
+def load_config(source: ConfigSource, overrides: Overrides = (), name: str | None = None) -> Config:
+    """A config that is valid as far as can be told without its data."""
+    if isinstance(source, Mapping):
+        document, base = Document(copy.deepcopy(dict(source)), "the config"), Path.cwd()
+    else:
+        path = _find(str(source))
+        document, base, name = _read(path), path.parent, name or path.stem
+    normalise(document, base)
+    apply_overrides(document, overrides)
+    config = Config.of(document, name or str(document.content["model"].get("type")))
+    expand_grid(config, config.crossval.grid)
+    return config
+
+
+def _find(source: str) -> Path:
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path
+    if source in presets():
+        return presets()[source]
+    if path.is_dir():
+        raise ConfigError(
+            f"{source} is a folder, not a config. For a folder of images, run `imgcls baseline {source}`."
+        )
+    raise ConfigError(f"{source} is neither a file nor a preset. {suggest(path.stem, presets())}")
+
+
+def _read(path: Path) -> Document:
+    if path.stat().st_size > MAX_BYTES:
+        raise ConfigError(
+            f"{path} is over {MAX_BYTES // 1024} kB, the limit for a config. Is it the right file?"
+        )
+    content, places = parse_yaml(read_text(path, ConfigError), str(path))
+    if not isinstance(content, dict):
+        raise ConfigError(
+            f"{path}, line 1: a config needs at least the lines `data: digits` and `model: knn`."
+        )
+    return Document(content, str(path), places)

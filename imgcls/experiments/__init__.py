@@ -1,0 +1,1 @@
+"""The jobs that users run. Each wires the stages together, and returns what `--json` prints."""

@@ -1,0 +1,163 @@
+"""A ladder of models on any data set, with no config."""
+
+import math
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from imgcls.config.load import load_config
+from imgcls.config.overrides import Overrides
+from imgcls.data.dataset import Dataset
+from imgcls.errors import ConfigError, ImgclsError, SettingError
+from imgcls.experiments.crossval import Sweep
+from imgcls.experiments.evaluate import evaluate
+from imgcls.experiments.executors import Results, run_here
+from imgcls.experiments.folds import FoldData, FoldTask, plan_tasks
+from imgcls.experiments.job import Job
+from imgcls.features.embedding import Embedding
+from imgcls.progress import say
+from imgcls.rundir import Run
+from imgcls.stopwatch import Stopwatch
+
+_IMAGE_LADDER: dict[str, dict[str, Any]] = {
+    "majority": {"model": "majority"},
+    "knn-pixels": {"model": "knn"},
+    "linear-pixels": {"model": "ridge"},
+    "hog-hue": {"features": ["hog", "hue_histogram"], "model": "softmax"},
+    "patches": {"features": ["patches"], "model": "ridge"},
+    "knn-embedding": {"features": ["embedding"], "model": {"type": "knn", "weights": "distance"}},
+    "linear-embedding": {"features": ["embedding"], "model": "softmax"},
+}
+_VECTOR_LADDER: dict[str, dict[str, Any]] = {
+    "majority": {"model": "majority"},
+    "knn": {"model": "knn"},
+    "linear": {"model": "softmax"},
+    "two-layer": {"model": "two_layer"},
+}
+_SMALLEST_TRIAL = 32
+_TRIAL_SHARE = 0.02  # of the time that is left
+
+
+class _OutOfTimeError(ImgclsError):
+    pass
+
+
+def baseline(
+    data: str | Path,
+    overrides: Overrides = (),
+    *,
+    budget: float | None = None,
+    embeddings: bool = True,
+    out: str | Path | None = None,
+) -> dict[str, Any]:
+    """Cross-validate each rung on the same folds, and score the winner alone on the test rows.
+
+    `budget` is in seconds. Returns `rows`, `skipped`, `best` and `test`.
+    """
+    deadline = time.monotonic() + (math.inf if budget is None else budget)
+    first = Job.load({"data": {"source": str(data)}, "model": "majority"}, overrides, out)
+    for key in first.config.document.overridden:
+        if key.startswith(("model", "features", "crossval.grid")):
+            raise ConfigError(
+                f"--set {key}: the ladder picks its own models and features. Use `imgcls crossval`."
+            )
+    dataset = first.dataset
+    folds = min(5, len(np.unique(dataset.groups[dataset.train])))
+    shared = {"data": {"source": first.config.data.source}, "crossval": {"folds": max(folds, 2)}}
+
+    rows, skipped = [], []
+    for name, rung in (_IMAGE_LADDER if dataset.samples.are_images else _VECTOR_LADDER).items():
+        start = time.monotonic()
+        config = load_config(shared | rung, overrides, name=f"baseline-{name}")
+        try:
+            if any(isinstance(feature, Embedding) for feature in config.features):
+                if not embeddings:
+                    continue
+                if not Embedding.available():
+                    raise ImgclsError('it needs the embed extra: pip install ".[embed]" in a clone.')
+            sweep = Sweep.plan(Job(config, dataset, Stopwatch(), first.out and first.out / name))
+            result = _climb(sweep, deadline if rows else math.inf)
+        except ImgclsError as failure:
+            if not rows:
+                raise
+            skipped.append({"name": name, "reason": str(failure)})
+            say(f"{name:<17} skipped: {failure}")
+            continue
+        best, seconds = result["best"], time.monotonic() - start
+        rows.append(
+            {"name": name, "run": result["run"], "mean": best["mean"], "std": best["std"], "seconds": seconds}
+        )
+        say(f"{name:<17} {best['mean']:6.1%} ± {best['std']:.1%}  in {seconds:,.1f} s")
+
+    winner = max(rows, key=lambda row: row["mean"])
+    Run.open(Path(winner["run"])).make_newest()
+    return {"rows": rows, "skipped": skipped, "best": winner, "test": evaluate(winner["run"])}
+
+
+def _climb(sweep: Sweep, deadline: float) -> dict[str, Any]:
+    """Run one rung, unless it would not end by the deadline."""
+    if deadline < math.inf:
+        needed = _estimate_seconds(sweep, deadline)
+        if needed > (left := deadline - time.monotonic()):
+            raise _OutOfTimeError(
+                f"it needs about {needed:,.0f} s, and the budget has {max(left, 0):,.0f} s left."
+            )
+
+    def run_until_deadline(data: FoldData, tasks: Sequence[FoldTask]) -> Results:
+        for result in run_here(data, tasks):
+            if time.monotonic() > deadline:
+                raise _OutOfTimeError("the budget ran out.")
+            yield result
+
+    run = sweep.create_run()
+    try:
+        return sweep.finish(run, run_until_deadline)
+    except _OutOfTimeError:
+        shutil.rmtree(run.path)
+        raise
+
+
+def _estimate_seconds(sweep: Sweep, deadline: float) -> float:
+    """Time one fold on ever more rows, and follow the last two times in a straight line to the full size."""
+    dataset = sweep.job.dataset
+    fits = 2 if sweep.fold_of_row is None else int(sweep.fold_of_row.max()) + 2  # the folds and the refit
+    sizes, times = [0], [0.0]
+    start, size = 0, _SMALLEST_TRIAL
+    while 4 * size <= len(dataset.train):
+        if time.monotonic() > deadline:
+            break
+        # Each trial takes new rows, whose features no earlier trial has cached.
+        features, fold = _trial(sweep, replace(dataset, train=dataset.train[start : start + size]))
+        if start:  # the first trial pays for imports and compiling
+            sizes.append(size)
+            times.append(features + fits * fold)
+            if len(sizes) > 2 and features + fold > _TRIAL_SHARE * (deadline - time.monotonic()):
+                break
+        start, size = start + size, size * (2 if start else 1)
+    if time.monotonic() > deadline:
+        raise _OutOfTimeError("the budget ran out.")
+    if len(sizes) < 2:
+        return 0.0
+    slope = max(0.0, (times[-1] - times[-2]) / (sizes[-1] - sizes[-2]))
+    return times[-1] + slope * (len(dataset.train) - sizes[-1])
+
+
+def _trial(sweep: Sweep, dataset: Dataset) -> tuple[float, float]:
+    """Seconds for the features that all folds share, and for one fold."""
+    stopwatch, count = Stopwatch(), len(dataset.train)
+    recipes = []
+    for recipe in sweep.recipes:
+        with suppress(SettingError):
+            recipe.check(dataset.samples.shape, count * 3 // 4)
+            recipes.append(recipe)
+    with stopwatch.stage("features"):
+        data = FoldData.prepare(dataset, np.arange(count) % 5, recipes)
+    with stopwatch.stage("fold"):
+        list(run_here(data, plan_tasks(recipes, 1)))
+    return stopwatch.seconds["features"], stopwatch.seconds["fold"]

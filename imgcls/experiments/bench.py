@@ -1,0 +1,136 @@
+"""Timing the classic distance variants beside the tuned search."""
+
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgcls.config.load import ConfigSource
+from imgcls.config.overrides import Overrides
+from imgcls.errors import ImgclsError, SettingError
+from imgcls.experiments.distances import VARIANTS, Floats
+from imgcls.experiments.job import Job
+from imgcls.experiments.result_tables import bench_table
+from imgcls.features.table import feature_table, fit_features
+from imgcls.models.knn import Knn
+from imgcls.progress import progress
+from imgcls.resources import describe_hardware, require_memory
+
+Neighbours = tuple[NDArray[np.float64], NDArray[np.int64]]
+
+_SECONDS_PER_VARIANT = 1.0
+_MOST_REPEATS = 9
+_MOST_DISTANCES = 2**26  # in one matrix
+
+
+def bench(
+    config: ConfigSource, overrides: Overrides = (), *, out: str | Path | None = None
+) -> dict[str, Any]:
+    """Time each way of finding the k neighbours of the test rows, whose labels play no part."""
+    from imgcls.kernels.search import nearest
+
+    job = Job.load(config, overrides, out)
+    knn = job.config.model if isinstance(job.config.model, Knn) else Knn()
+    with job.config.placing_errors():
+        knn.check_rows(len(job.dataset.train))
+        train, queries = _rows(job)
+    require_memory(24 * train.size, "The classic variants' float64 arithmetic", "Lower data.train.")
+    floats = train.astype(np.float64)
+    most = min(len(queries), max(1, _MOST_DISTANCES // len(train)))
+
+    def classic(variant: Callable[[Floats, Floats], Floats], count: int) -> Neighbours:
+        return _smallest(variant(queries[:count].astype(np.float64), floats), knn.k)
+
+    def tuned(metric: str, count: int) -> Neighbours:
+        return nearest(train, queries[:count], knn.k, metric)
+
+    run = job.create_run("bench")
+    with run.writing(job.stopwatch):
+        rows = []
+        with job.stopwatch.stage("bench"), progress("Timing", 4 * len(VARIANTS), "variants") as advance:
+            for metric, variants in VARIANTS.items():
+                timings, answers = {}, {}
+                for name, variant in variants.items():
+                    timings[name], answers[name] = _time(partial(classic, variant), 1, most, len(queries))
+                    advance(1)
+                timings["tuned"], answers["tuned"] = _time(partial(tuned, metric), *[len(queries)] * 3)
+                advance(1)
+                for name, timing in timings.items():
+                    other = answers["two_loops" if name == "tuned" else "tuned"]
+                    speedup = timings["two_loops"]["seconds"] / timing["seconds"]
+                    agrees = _agree(answers[name], other, train)
+                    rows.append(
+                        {"name": name, "metric": metric, **timing, "speedup": speedup, "agrees": agrees}
+                    )
+        sizes = {"train": len(train), "queries": len(queries), "dimensions": train.shape[1], "k": knn.k}
+        result = {"rows": rows, **sizes, "hardware": describe_hardware()}
+        run.save_table("bench", bench_table(result))
+        run.save_metrics(result)
+        if not all(row["agrees"] for row in rows):
+            raise ImgclsError(f"The variants found different neighbours. The table is in {run.path}.")
+    return {"run": str(run.path), **result}
+
+
+def _rows(job: Job) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The training and test rows as k-NN would search them."""
+    dataset, recipe = job.dataset, job.recipe()
+    if not len(dataset.test):
+        raise SettingError("data.test", "there are no test rows to serve as queries.")
+    parts = [dataset.samples.select(rows) for rows in (dataset.train, dataset.test)]
+    states = fit_features(recipe.features, parts[0], recipe.seed)
+    tables = [feature_table(recipe.features, states, [part], keep=True) for part in parts]
+    state = recipe.preprocessing.fit(tables[0], recipe.seed)
+    train, queries = (Knn().search_space(recipe.preprocessing.apply(state, x))[0].raw() for x in tables)
+    return train, queries
+
+
+def _smallest(distances: Floats, k: int) -> Neighbours:
+    """The k least of each row, ordered by (distance, index), without sorting the whole row."""
+    limits = np.partition(distances, k - 1, axis=1)[:, k - 1 : k]
+    rows, columns = np.nonzero(distances <= limits)
+    columns = columns[np.lexsort((distances[rows, columns], rows))]
+    indices = columns[np.searchsorted(rows, np.arange(len(distances)))[:, None] + np.arange(k)]
+    return np.take_along_axis(distances, indices, axis=1), indices
+
+
+def _time(
+    search: Callable[[int], Neighbours], count: int, most: int, total: int
+) -> tuple[dict[str, Any], Neighbours]:
+    """Warm up on `count` queries, grow towards `most` while that is quick, and scale to `total`."""
+
+    def timed() -> tuple[float, Neighbours]:
+        start = time.perf_counter()
+        answer = search(count)
+        return time.perf_counter() - start, answer
+
+    timed()
+    previous, (seconds, answer) = np.inf, timed()
+    # While more queries add little time, a fixed cost dominates, and scaling would multiply that too.
+    while count < most and (seconds < _SECONDS_PER_VARIANT / 4 or seconds < 3 * previous):
+        previous, count = seconds, min(most, count * 4)
+        seconds, answer = timed()
+    times = [seconds]
+    while len(times) < 2 or (len(times) < _MOST_REPEATS and sum(times) < _SECONDS_PER_VARIANT):
+        times.append(timed()[0])
+    median = statistics.median(times)
+    return {
+        "seconds": median * total / count,
+        "spread": (max(times) - min(times)) / 2 / median,
+        "scaled": count < total,
+        "queries": count,
+        "repeats": len(times),
+    }, answer
+
+
+def _agree(first: Neighbours, second: Neighbours, train: NDArray[Any]) -> bool:
+    """On the queries that both answered. Floats may differ by the rounding of the expanded square."""
+    count = min(len(first[0]), len(second[0]))
+    if train.dtype == np.uint8:
+        return all(np.array_equal(a[:count], b[:count]) for a, b in zip(first, second, strict=True))
+    rounding = 1e-6 * max(float(train.max()), -float(train.min())) * train.shape[1] ** 0.5
+    return np.allclose(first[0][:count], second[0][:count], rtol=1e-9, atol=rounding)

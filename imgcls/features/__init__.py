@@ -1,0 +1,1 @@
+"""Image descriptors, one to a file."""

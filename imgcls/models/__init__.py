@@ -1,0 +1,1 @@
+"""Classifiers, and the losses and optimisers that they share."""
