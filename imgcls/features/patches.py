@@ -24,7 +24,7 @@ _BYTES_PER_READ = 2**24
 
 
 class Patches(Feature):
-    """How much each part of the image looks like each of many small patches, learned from the training rows."""
+    """How much each part of the image looks like each of many patches learned from the training rows."""
 
     type: Literal["patches"] = "patches"
     filters: int = Field(256, ge=1, le=65_536)
@@ -96,8 +96,8 @@ class Patches(Feature):
             shrunk = f", or {height}×{width} once shrunk" if shrink > 1 else ""
             raise SettingError(
                 "features.patches.shrink" if self.shrink and shrunk else "features.patches.size",
-                f"patches of {size}×{size} need images of at least {size + CELL - 1} pixels a side, and these "
-                f"are {shape[0]}×{shape[1]}{shrunk}. Lower `size` or `shrink`, or use larger images.",
+                f"patches of {size}×{size} need images of at least {size + CELL - 1} pixels a side, and "
+                f"these are {shape[0]}×{shape[1]}{shrunk}. Lower `size` or `shrink`, or use larger images.",
             )
         return shrink, size, (height - size + 1) // CELL, (width - size + 1) // CELL
 
