@@ -53,20 +53,22 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 
 def _by_register(builder: Any, emit: Callable[..., Any], *vectors: Any) -> Any:
-    """Apply an instruction to vectors of 32-bit lanes that span several registers."""
-    registers = (range(start, start + LANES) for start in range(0, vectors[0].type.count, LANES))
-    return join(builder, [emit(*(lanes_of(builder, v, lanes) for v in vectors)) for lanes in registers])
+    """Apply an instruction to integer vectors that span several registers."""
+    lanes = 8 * VECTOR_BYTES // vectors[0].type.element.width
+    registers = (range(start, start + lanes) for start in range(0, vectors[0].type.count, lanes))
+    return join(builder, [emit(*(lanes_of(builder, v, part) for v in vectors)) for part in registers])
 
 
-def _split(builder: Any, vector: Any, element: Any) -> Any:
-    return builder.bitcast(vector, ir.VectorType(element, vector.type.count * 32 // element.width))
+def _split(builder: Any, register: Any, element: Any) -> Any:
+    return builder.bitcast(register, ir.VectorType(element, 8 * VECTOR_BYTES // element.width))
 
 
-def _add_groups(builder: Any, total: Any, terms: Any) -> Any:
-    size = terms.type.count // total.type.count
-    for start in range(size):
-        total = builder.add(total, lanes_of(builder, terms, range(start, terms.type.count, size)))
-    return total
+def _widen(extend: Callable[..., Any], vector: Any) -> Any:
+    return extend(vector, ir.VectorType(ir.IntType(2 * vector.type.element.width), vector.type.count))
+
+
+def _add_pairs(builder: Any, terms: Any) -> Any:
+    return builder.add(*(lanes_of(builder, terms, range(start, terms.type.count, 2)) for start in (0, 1)))
 
 
 def dot_bytes(builder: Any, unsigned: Any, signed: Any, total: Any) -> Any:
@@ -76,8 +78,12 @@ def dot_bytes(builder: Any, unsigned: Any, signed: Any, total: Any) -> Any:
         if _VNNI:
             return call(builder, f"llvm.x86.avx512.vpdpbusd.{8 * VECTOR_BYTES}", sums.type, sums, a, b)
         a, b = _split(builder, a, I8), _split(builder, b, I8)
-        wide = ir.VectorType(I32, a.type.count)
-        return _add_groups(builder, sums, builder.mul(builder.zext(a, wide), builder.sext(b, wide)))
+        if "dotprod" in FEATURES:  # it takes two signed operands: a·b = (a − 128)·b − (−128)·b
+            name, shift = "llvm.aarch64.neon.sdot.v4i32.v16i8", a.type([-128] * 16)
+            shifted = call(builder, name, sums.type, sums, builder.xor(a, shift), b)
+            return builder.sub(shifted, call(builder, name, sums.type, sums.type(None), shift, b))
+        products = _widen(builder.sext, builder.mul(_widen(builder.zext, a), _widen(builder.sext, b)))
+        return builder.add(sums, _add_pairs(builder, _add_pairs(builder, products)))
 
     return _by_register(builder, emit, unsigned, signed, total)
 
@@ -92,8 +98,24 @@ def dot_words(builder: Any, left: Any, right: Any, total: Any) -> Any:
         if "avx2" in FEATURES:
             name = "llvm.x86.avx512.pmaddw.d.512" if _AVX512 else "llvm.x86.avx2.pmadd.wd"
             return builder.add(sums, call(builder, name, sums.type, a, b))
-        wide = ir.VectorType(I32, a.type.count)
-        return _add_groups(builder, sums, builder.mul(builder.sext(a, wide), builder.sext(b, wide)))
+        products = builder.mul(_widen(builder.sext, a), _widen(builder.sext, b))
+        return builder.add(sums, _add_pairs(builder, products))
+
+    return _by_register(builder, emit, left, right, total)
+
+
+def byte_distances(builder: Any, left: Any, right: Any, total: Any) -> Any:
+    """total + Σ |left − right| over the eight unsigned bytes of each 64-bit lane."""
+
+    def emit(a: Any, b: Any, sums: Any) -> Any:
+        a, b = _split(builder, a, I8), _split(builder, b, I8)
+        if "avx2" in FEATURES:
+            name = "llvm.x86.avx512.psad.bw.512" if _AVX512 else "llvm.x86.avx2.psad.bw"
+            return builder.add(sums, call(builder, name, sums.type, a, b))
+        terms = builder.select(builder.icmp_unsigned(">", a, b), builder.sub(a, b), builder.sub(b, a))
+        for _ in range(3):
+            terms = _add_pairs(builder, _widen(builder.zext, terms))
+        return builder.add(sums, terms)
 
     return _by_register(builder, emit, left, right, total)
 

@@ -15,6 +15,7 @@ Offsets and strides count elements from the start of a C-ordered array of any sh
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -81,13 +82,13 @@ def _strided(context: Any, builder: Any, kind: Any, values: Any, rows: int) -> l
     return [builder.gep(first, [builder.mul(stride, stride.type(index))]) for index in range(rows)]
 
 
-def _constant(*literals: Any) -> bool:
+def are_constant(*literals: Any) -> bool:
     return all(isinstance(literal, types.IntegerLiteral) for literal in literals)
 
 
 @literal_intrinsic
 def zeros(_typing: Any, dtype: Any, lanes: Any, rows: Any) -> Any:
-    if not _constant(lanes, rows):
+    if not are_constant(lanes, rows):
         return None
     result = Vector(dtype.instance_type, lanes.literal_value, rows.literal_value)
     return result(dtype, lanes, rows), lambda context, *_: context.get_constant_null(result)
@@ -96,7 +97,7 @@ def zeros(_typing: Any, dtype: Any, lanes: Any, rows: Any) -> Any:
 @literal_intrinsic
 def load(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """One row: `lanes` consecutive elements."""
-    if not _constant(lanes):
+    if not are_constant(lanes):
         return None
 
     def emit(context: Any, builder: Any, data: Any, start: Any, _lanes: Any) -> Any:
@@ -108,7 +109,7 @@ def load(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 def _row_reader(fetch: Emitter) -> Any:
     def reader(_typing: Any, array: Any, offset: Any, stride: Any, lanes: Any, rows: Any) -> Any:
-        if not _constant(lanes, rows):
+        if not are_constant(lanes, rows):
             return None
         result = Vector(array.dtype, lanes.literal_value, rows.literal_value)
 
@@ -166,7 +167,7 @@ def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
 @literal_intrinsic
 def row(_typing: Any, vector: Any, index: Any) -> Any:
     """The row at a constant index."""
-    if not _constant(index):
+    if not are_constant(index):
         return None
 
     def emit(_context: Any, builder: Any, value: Any, _index: Any) -> Any:
@@ -252,7 +253,7 @@ def less(builder: Any, dtype: Any, a: Any, b: Any) -> Any:
     return (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)("<", a, b)
 
 
-def _math(name: str) -> Emitter:
+def float_function(name: str) -> Emitter:
     def operation(builder: Any, dtype: Any, *values: Any) -> Any:
         kind = values[0].type
         return cpu.call(builder, f"llvm.{name}.v{kind.count}f{dtype.bitwidth}", kind, *values)
@@ -263,18 +264,18 @@ def _math(name: str) -> Emitter:
 @intrinsic
 def fma(_typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c on floats, rounded once where the processor can."""
-    return lanewise(_math("fmuladd"), a, b, c)
+    return lanewise(float_function("fmuladd"), a, b, c)
 
 
 @intrinsic
 def sqrt(_typing: Any, a: Any) -> Any:
-    return lanewise(_math("sqrt"), a)
+    return lanewise(float_function("sqrt"), a)
 
 
 @intrinsic
 def absolute(_typing: Any, a: Any) -> Any:
     """Of floats."""
-    return lanewise(_math("fabs"), a)
+    return lanewise(float_function("fabs"), a)
 
 
 @intrinsic
@@ -311,17 +312,19 @@ def dot_words(_typing: Any, a: Any, b: Any, sums: Any) -> Any:
     return lanewise(lambda builder, _, *values: cpu.dot_words(builder, *values), a, b, sums)
 
 
+def fold(builder: Any, combine: Emitter, lanes: Any) -> Any:
+    """Combine a power-of-two number of lanes pairwise, down to a scalar."""
+    while (half := lanes.type.count // 2) > 0:
+        lanes = combine(*(cpu.lanes_of(builder, lanes, range(start, start + half)) for start in (0, half)))
+    return builder.extract_element(lanes, I32(0))
+
+
 @intrinsic
 def total(_typing: Any, vector: Any) -> Any:
     """The sum of all rows and lanes, taken pairwise. The number of lanes must be a power of two."""
 
     def emit(_context: Any, builder: Any, value: Any) -> Any:
         add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
-        sums, *others = rows_of(builder, value)
-        for other in others:
-            sums = add(sums, other)
-        while (half := sums.type.count // 2) > 0:
-            sums = add(*(cpu.lanes_of(builder, sums, range(start, start + half)) for start in (0, half)))
-        return builder.extract_element(sums, I32(0))
+        return fold(builder, add, reduce(add, rows_of(builder, value)))
 
     return define(vector.dtype, (vector,), emit)

@@ -1,0 +1,139 @@
+"""Distances in full, with the very result of a plain loop in int64 or float64. L2 stays squared here.
+
+Rows are measured BATCH at a time: a float sum must run in order, so the lanes hold different rows. `train` is
+uint8, float16 (as uint16), float32 or float64. `queries` is float64, or uint8 like `train`. A row has at least
+NARROWEST columns, so that its last vector can overlap the one before.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from imgcls.kernels.cpu import LANES, VECTOR_BYTES
+from imgcls.kernels.jit import helper, kernel
+from imgcls.kernels.search.lanes import (
+    add_in_order,
+    byte_distances,
+    clear_first,
+    gather_rows,
+    reinterpret,
+    row_totals,
+)
+from imgcls.kernels.simd import absolute, convert, dot_words, load, store, zeros
+
+BATCH = 8
+NARROWEST = VECTOR_BYTES
+_DOUBLES = VECTOR_BYTES // 8
+_WORDS = VECTOR_BYTES // 2
+_INT32_COLUMNS = 32_768  # 255² times as many still fits in int32
+
+
+@helper
+def _add_byte_distances(sums: Any, x: Any, q: Any) -> Any:
+    return byte_distances(reinterpret(x, np.int64), reinterpret(q, np.int64), sums)
+
+
+@helper
+def _add_byte_squares(sums: Any, x: Any, q: Any) -> Any:
+    gaps = reinterpret(convert(x, np.int16) - convert(q, np.int16), np.int32)
+    return dot_words(gaps, gaps, sums)
+
+
+@helper
+def _add_byte_products(sums: Any, x: Any, q: Any) -> Any:
+    return dot_words(
+        reinterpret(convert(x, np.int16), np.int32), reinterpret(convert(q, np.int16), np.int32), sums
+    )
+
+
+@helper
+def _add_distances(sums: Any, x: Any, q: Any) -> Any:
+    return add_in_order(sums, absolute(convert(x, np.float64) - q))
+
+
+@helper
+def _add_squares(sums: Any, x: Any, q: Any) -> Any:
+    gaps = convert(x, np.float64) - q
+    return add_in_order(sums, gaps * gaps)
+
+
+@helper
+def _add_products(sums: Any, x: Any, q: Any) -> Any:
+    return add_in_order(sums, convert(x, np.float64) * convert(q, np.float64))
+
+
+@cache
+def _summer(metric: str, whole: bool, own: bool = False) -> Callable[..., None]:
+    """Sums of each row's terms with a query; or, if `own`, with itself. `whole`: both sides are uint8."""
+    sum_type: Any = (np.int64 if metric == "l1" else np.int32) if whole else np.float64
+    if whole:
+        add = {"l1": _add_byte_distances, "l2": _add_byte_squares, "cosine": _add_byte_products}[metric]
+        step, lanes, rows = (VECTOR_BYTES, _DOUBLES, BATCH) if metric == "l1" else (_WORDS, LANES, BATCH)
+    else:
+        add = {"l1": _add_distances, "l2": _add_squares, "cosine": _add_products}[metric]
+        step, lanes, rows = _DOUBLES, BATCH, 1
+    slab = _INT32_COLUMNS if whole else 2**62
+
+    @helper
+    def sum_terms(train: Any, starts: Any, queries: Any, query: int, out: Any) -> None:
+        width = train.shape[1]
+        totals = zeros(np.float64, BATCH, 1)
+        column = 0
+        while column < width:
+            sums = zeros(sum_type, lanes, rows)
+            stop = column + slab if column + slab < width else width
+            while column + step <= stop:
+                x = gather_rows(train, starts, column, step, BATCH)
+                if own:
+                    sums = add(sums, x, x)
+                else:
+                    sums = add(sums, x, load(queries, query * width + column, step))
+                column += step
+            if column < stop:
+                seen = column + step - width
+                x = clear_first(gather_rows(train, starts, width - step, step, BATCH), seen)
+                if own:
+                    sums = add(sums, x, x)
+                else:
+                    sums = add(sums, x, clear_first(load(queries, query * width + width - step, step), seen))
+                column = width
+            if whole:
+                totals = totals + convert(row_totals(sums), np.float64)
+            else:
+                totals = sums
+        store(out, 0, totals)
+
+    return sum_terms
+
+
+@helper
+def cosine_distance(product: float, square: float, other_square: float) -> Any:
+    scale = square * other_square
+    return 1.0 - product / np.sqrt(scale) if scale > 0 else 1.0
+
+
+def batch_sums(metric: str, whole: bool) -> Callable[..., None]:
+    """`sums(train, starts, queries, query, out)`: BATCH distances, or for cosine the dot products."""
+    return _summer(metric, whole)
+
+
+@cache
+def all_sums(metric: str, whole: bool, own: bool = False) -> Callable[..., None]:
+    sum_terms = _summer(metric, whole, own)
+
+    @kernel(_nrt=False)
+    def sum_all(train: Any, rows: Any, queries: Any, out: Any, starts: Any, sums: Any) -> None:
+        """out[q, i] = the sum for query q and row rows[i]. `starts` and `sums` are scratch for a batch."""
+        for first in range(0, rows.size, BATCH):
+            count = rows.size - first if rows.size - first < BATCH else BATCH
+            for i in range(BATCH):
+                starts[i] = rows[first + (i if i < count else 0)] * train.shape[1]
+            for query in range(out.shape[0]):
+                sum_terms(train, starts, queries, query, sums)
+                for i in range(BATCH):
+                    if i < count:
+                        out[query, first + i] = sums[i]
+
+    return sum_all

@@ -1,0 +1,142 @@
+"""From lower bounds to neighbours: measure the most promising rows first, then all that could still win."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from imgcls.kernels.jit import helper, kernel
+from imgcls.kernels.search.codes import RADIUS, SHRINK
+from imgcls.kernels.search.exact import BATCH, batch_sums, cosine_distance
+from imgcls.kernels.search.lanes import lanes_within, lowest_bit, reinterpret
+from imgcls.kernels.simd import load, minimum, prefetch, store, total, where_less, zeros
+
+SCAN = 64
+"""Bounds are read this many at a time; the padding holds infinity."""
+_LARGEST = np.float32(3e38)
+
+
+@helper
+def _follows(distance: float, index: int, other_distance: float, other_index: int) -> bool:
+    return (distance > other_distance) | ((distance == other_distance) & (index > other_index))
+
+
+@helper
+def _replace_worst(distances: Any, indices: Any, query: int, size: int, distance: float, index: int) -> None:
+    """Put a neighbour in place of the root of a query's heap, whose root is its worst."""
+    parent, child = 0, 1
+    while child < size:
+        other = child + (child + 1 < size)
+        child += _follows(
+            distances[query, other], indices[query, other], distances[query, child], indices[query, child]
+        )
+        if not _follows(distances[query, child], indices[query, child], distance, index):
+            break
+        distances[query, parent], indices[query, parent] = distances[query, child], indices[query, child]
+        parent, child = child, 2 * child + 1
+    distances[query, parent], indices[query, parent] = distance, index
+
+
+@kernel(_nrt=False)
+def sort_heaps(distances: Any, indices: Any) -> None:
+    for query in range(distances.shape[0]):
+        for size in range(distances.shape[1] - 1, 0, -1):
+            distance, index = distances[query, size], indices[query, size]
+            distances[query, size], indices[query, size] = distances[query, 0], indices[query, 0]
+            _replace_worst(distances, indices, query, size, distance, index)
+
+
+@helper
+def _fill_minima(bounds: Any, start: int, count: int, minima: Any) -> None:
+    """minima[g] = the least of every bound whose position is g modulo the number of minima."""
+    group = 0
+    for column in range(0, count, SCAN):
+        least = load(bounds, start + column, SCAN)
+        if column >= minima.size:
+            least = minimum(least, load(minima, group, SCAN))
+        store(minima, group, least)
+        group = group + SCAN if group + SCAN < minima.size else 0
+
+
+@helper
+def _cutoff(minima: Any, rank: int) -> Any:
+    """A value that about `rank` of the minima lie under: bisect on the bits, which sort as the floats do."""
+    bits, half = 0, 1 << 30
+    while half >= 1 << 11:
+        under = zeros(np.int32, SCAN, 1)
+        for group in range(0, minima.size, SCAN):
+            under = where_less(
+                reinterpret(load(minima, group, SCAN), np.int32), bits + half, under + 1, under
+            )
+        bits += half if total(under) < rank and bits + half < 0x7F000000 else 0
+        half >>= 1
+    return total(reinterpret(zeros(np.int32, 1, 1) + (bits + 2 * half), np.float32))
+
+
+def minima_count(k: int, padded_rows: int) -> int:
+    """Enough groups that few of the best rows share one."""
+    return min(padded_rows, SCAN * (1 + k // 8))
+
+
+@cache
+def refiner(metric: str, whole: bool) -> Callable[..., int]:
+    sum_terms = batch_sums(metric, whole)
+    cosine, l1 = metric == "cosine", metric == "l1"
+
+    @helper
+    def reach(distance: float, gain: float, radius: float, width: int) -> Any:
+        """The greatest bound that a row can have if brute force puts it no further away than `distance`."""
+        if cosine:
+            distance = 2 * (distance + (width + 8) * 2.0**-50)
+        limit = (gain * (distance if l1 else np.sqrt(distance)) + radius) / SHRINK
+        return np.float32(limit) if limit < _LARGEST else _LARGEST
+
+    @kernel(_nrt=False)
+    def refine(train: Any, queries: Any, bounds: Any, gain: float, heaps: Any, scratch: Any) -> int:
+        """Offer a chunk's rows to each query's heap, and return the number of rows measured."""
+        values, rows, row_squares, first_index = train
+        query_values, query_squares, query_facts = queries
+        distances, indices = heaps
+        minima, waiting, starts, sums = scratch
+        k, width, padded = distances.shape[1], values.shape[1], bounds.shape[1]
+        measured = 0
+        for query in range(distances.shape[0]):
+            radius = query_facts[query, RADIUS]
+            limit = reach(distances[query, 0], gain, radius, width)
+            _fill_minima(bounds, query * padded, padded, minima)
+            low, rank = np.float32(-1), k
+            while low < limit:
+                high = _cutoff(minima, rank) if rank < minima.size else _LARGEST
+                column, found, count = -SCAN, 0, 0
+                while True:
+                    top = high if high < limit else limit
+                    while found == 0 and column + SCAN < padded:
+                        column += SCAN
+                        found = lanes_within(load(bounds, query * padded + column, SCAN), low, top)
+                    if found:
+                        waiting[count] = column + lowest_bit(found)
+                        starts[count] = rows[waiting[count]] * width
+                        prefetch(values, starts[count])
+                        found &= found - 1
+                        count += 1
+                        if count < BATCH:
+                            continue
+                    if count == 0:
+                        break
+                    sum_terms(values, starts, query_values, query, sums)
+                    for i in range(count):
+                        distance, index = sums[i], first_index + waiting[i]
+                        if cosine:
+                            distance = cosine_distance(
+                                distance, row_squares[waiting[i]], query_squares[query]
+                            )
+                        if _follows(distances[query, 0], indices[query, 0], distance, index):
+                            _replace_worst(distances, indices, query, k, distance, index)
+                    limit = reach(distances[query, 0], gain, radius, width)
+                    measured += count
+                    count = 0
+                low, rank = high, 3 * rank + BATCH
+        return measured
+
+    return refine

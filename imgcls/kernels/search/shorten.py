@@ -1,0 +1,69 @@
+"""Maps, learnt from a sample, that shorten rows while keeping most of each distance and adding to none."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgcls.parallel import map_threads, single_threaded_blas, spans, thread_count
+
+_POWER_STEPS = 2
+_LEAST_VARIANCE = 1e-9  # of the largest; weaker directions are rounding noise
+_LARGEST_GROUP = 64
+
+
+def _orthonormal(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Orthonormal columns with the same span, the strongest direction first; zeros where the span runs out."""
+    wide = vectors.astype(np.float64)
+    variances, directions = (part[..., ::-1] for part in np.linalg.eigh(wide.T @ wide))
+    usable = variances > variances[0] * _LEAST_VARIANCE
+    return np.asarray(wide @ (directions * usable / np.sqrt(np.where(usable, variances, 1))), np.float32)
+
+
+def _product(left: NDArray[np.float32], right: NDArray[np.float32]) -> NDArray[np.float32]:
+    """In our own threads: those of BLAS would go on spinning, and slow the search that follows."""
+    parts = spans(len(left), -(-len(left) // thread_count()))
+    return np.vstack(map_threads(lambda part: left[part] @ right, parts))
+
+
+def principal_basis(sample: NDArray[np.float32], count: int) -> NDArray[np.float32]:
+    """Roughly the first `count` principal directions of centred rows, as columns of spectral norm at most 1."""
+    with single_threaded_blas():
+        basis = sample[:count].T
+        for _ in range(_POWER_STEPS):
+            basis = _product(sample.T, _orthonormal(_product(sample, basis)))
+        basis = _orthonormal(basis)
+        wide = basis.astype(np.float64)
+        # No eigenvalue exceeds the largest absolute row sum. The margin covers the rounding of the division.
+        norm = np.sqrt(max(1.0, np.abs(wide.T @ wide).sum(axis=1).max()))
+    return (wide / (norm * (1 + 1e-5))).astype(np.float32)
+
+
+def _pooled(array: NDArray[Any], members: int, lag: int) -> list[NDArray[Any]]:
+    """The members of each group, when a column is grouped with those that follow it at intervals of `lag`."""
+    parts = array.reshape(len(array), -1, members, lag)
+    return [parts[:, :, member] for member in range(members)]
+
+
+def column_groups(differences: NDArray[np.float32]) -> Iterator[NDArray[np.uint32]]:
+    """Ever larger groups of columns (members × groups) that tend to differ in the same direction.
+
+    Each step joins the pairs or triples, a fixed lag apart, whose sums lose least of the L1 length of
+    `differences`. On images this finds neighbouring pixels and channels, whatever their order.
+    """
+    groups = np.arange(differences.shape[1], dtype=np.uint32)[None]
+    while len(groups) < _LARGEST_GROUP:
+        width, length = differences.shape[1], np.abs(differences).sum()
+        lags = np.flatnonzero(width % np.arange(1, width + 1) == 0) + 1
+        losses = {
+            (members, lag): (length - np.abs(sum(_pooled(differences, members, lag))).sum()) / np.log(members)
+            for members in (2, 3)
+            for lag in lags[width % (members * lags) == 0]
+        }
+        if not losses:
+            return
+        best = min(losses, key=losses.__getitem__)
+        differences = np.sum(_pooled(differences, *best), axis=0).reshape(len(differences), -1)
+        groups = np.reshape(_pooled(groups, *best), (len(groups) * best[0], -1))
+        yield groups
