@@ -7,9 +7,16 @@ import numpy as np
 
 from imgcls.errors import DivergedError
 from imgcls.models.base import Fitted, TrainingSet
+from imgcls.models.full_batch import FullBatch
+from imgcls.models.losses import Squared
 from imgcls.models.normal_equations import solve_ridge
 from imgcls.models.spread import Spread
 from imgcls.models.trained import TrainedModel
+
+_TOLERANCE = 1e-8  # of the objective, which leaves the scores right to about four decimals
+_USUAL_PASSES = 40
+_SMALL_JOB = 3e9  # operations; loading the kernels would take longer
+_SINGLE_PRECISION_REG = 1e-6  # of a row's squared length; float32 rounding would rival a weaker penalty
 
 
 class Ridge(TrainedModel):
@@ -25,15 +32,40 @@ class Ridge(TrainedModel):
         cls, candidates: Sequence[Self], training: TrainingSet, seed: int
     ) -> list[Fitted | DivergedError]:
         spread = Spread.of(training.x)
-        x, offset = spread.centre(training.x)
-        regs = [candidate.strength(0.5 * spread.total / len(x)) for candidate in candidates]
-        targets = np.where(training.labels[:, None] == np.arange(training.class_count), 1.0, -1.0)
-        dtype = (
-            np.float32
-            if min(regs) > 1e-6 * (spread.total + np.sum((spread.mean - offset[: len(spread.mean)]) ** 2))
-            else np.float64
-        )
-        return [
-            Fitted({"weights": weights, "bias": bias - offset @ weights})
-            for weights, bias in solve_ridge(x, targets, regs, dtype)
-        ]
+        regs = [candidate.strength(0.5 * spread.total / len(training.x)) for candidate in candidates]
+        remaining = sorted(set(regs), reverse=True)
+        fits = _by_conjugate_gradients(training, spread, remaining)
+        if remaining := [reg for reg in remaining if reg not in fits]:
+            fits |= _in_closed_form(training, spread, remaining)
+        return [fits[reg] for reg in regs]
+
+
+def _by_conjugate_gradients(
+    training: TrainingSet, spread: Spread, regs: Sequence[float]
+) -> dict[float, Fitted]:
+    """The fits, from the strongest penalty down, for as long as this costs less than the Gram matrix would."""
+    x, classes = training.x, training.class_count
+    order = min(len(x), x.width)
+    closed_form = len(x) * x.width * order + len(regs) * order**3 / 3
+    passes = int(closed_form / (6 * len(x) * x.width * max(classes, 10)))
+    if closed_form < _SMALL_JOB or passes < _USUAL_PASSES * len(regs) ** 0.8:
+        return {}
+    problem, fits = FullBatch(x, spread, classes), {}
+    for reg in regs:
+        solution = problem.minimise(Squared(training.labels, classes), reg, "l2", _TOLERANCE, passes)
+        if not solution.converged:
+            break
+        fits[reg] = Fitted(solution.fitted.arrays)
+        passes -= solution.passes
+    return fits
+
+
+def _in_closed_form(training: TrainingSet, spread: Spread, regs: Sequence[float]) -> dict[float, Fitted]:
+    x, offset = spread.centre(training.x)
+    targets = np.where(training.labels[:, None] == np.arange(training.class_count), 1.0, -1.0)
+    single = min(regs) > _SINGLE_PRECISION_REG * spread.mean_squares(x).sum()
+    solutions = solve_ridge(x, targets, regs, np.float32 if single else np.float64)
+    return {
+        reg: Fitted({"weights": weights, "bias": bias - offset @ weights})
+        for reg, (weights, bias) in zip(regs, solutions, strict=True)
+    }

@@ -44,6 +44,10 @@ class Spread:
         """The mean squared distance of a row from the mean; 1 if all rows are the same."""
         return float(self.variance.sum()) or 1.0
 
+    def mean_squares(self, x: Matrix) -> NDArray[np.float64]:
+        """Of each column of `centre(x)`."""
+        return np.append(self.variance + self.mean**2, 1) if x.bias_trick else self.variance
+
     def centre(self, x: Matrix) -> tuple[Matrix, NDArray[np.float64]]:
         """`x - offset` and the offset, which a free bias absorbs. The bias trick has none, so x stays."""
         if x.bias_trick:

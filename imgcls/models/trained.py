@@ -83,7 +83,7 @@ class TrainedModel(Model):
             training, labels=(np.cumsum(seen) - 1)[training.labels], class_count=int(seen.sum())
         )
         # Work is cut into fixed pieces for our own threads, so their number cannot change a result.
-        with single_threaded_blas():
+        with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
             outcomes = cls.fit_together(candidates, compact, seed)
         for outcome in outcomes:
             if isinstance(outcome, Fitted):

@@ -1,0 +1,206 @@
+"""The minibatch loop, for linear heads side by side or for a two-layer net.
+
+A unit is a class of one head, or a hidden neuron. Its row of the weights holds its incoming weights, its bias
+and, in a net, its outgoing weights. A net has one more row, for a neuron that is always 1: the output bias.
+
+Phases alternate. In one, each thread updates its own units and runs them on the next batch. In the other,
+each works out the loss on some of the rows. No sum is split between threads, so their number changes nothing.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgcls.kernels.cpu import LANES, TILE_LANES
+from imgcls.kernels.jit import helper, kernel
+from imgcls.kernels.simd import load, load_rows, store_rows, total, where_less, zeros
+from imgcls.kernels.training.losses import loss_and_slopes
+from imgcls.kernels.training.products import Source, backward, forward
+from imgcls.kernels.training.team import claim, complete
+from imgcls.kernels.training.tiles import DOT_ROWS, UNITS, dots, mixtures
+from imgcls.kernels.training.update import Optimiser, update
+
+Floats = NDArray[np.float32]
+
+
+class Network(NamedTuple):
+    weights: Floats
+    gradient: Floats
+    units: int
+    """Padded to a multiple of UNITS, and without the neuron that is always 1."""
+    bias_column: int
+    output_column: int
+    """Where the outgoing weights start; 0 for linear heads."""
+    free_bias: bool
+    classes: int
+    deltas: Floats
+    """Each head's hinge margin, or 0 for softmax."""
+    dropout: float
+
+
+class Workspace(NamedTuple):
+    """Units × rows, then classes × rows; for linear heads the second pair is the first again."""
+
+    activations: Floats
+    unit_slopes: Floats
+    scores: Floats
+    slopes: Floats
+    panels: Floats
+
+
+class Batches(NamedTuple):
+    rows: NDArray[np.intp]
+    """Steps × batch size."""
+    labels: Floats
+    """The same, padded with −1 to whole strips."""
+    paces: NDArray[np.float64]
+    first_step: int
+    dropout_key: int
+    tallies: NDArray[np.float64]
+    """Heads × strips of the batch × (loss, rows classed right), which the steps add to."""
+
+
+@kernel(_nrt=False)
+def run_steps(
+    source: Source,
+    network: Network,
+    optimiser: Optimiser,
+    space: Workspace,
+    batches: Batches,
+    tickets: Any,
+    member: int,
+) -> int:
+    """One team member's share of the steps."""
+    steps, parts = len(batches.rows), len(tickets) - 1
+    tiles, start = network.units // UNITS, np.intp(0)
+    panel = space.panels[member]
+    while True:
+        phase, part = claim(tickets, member, 2 * steps + 1)
+        if phase < 0:
+            return phase
+        step = phase // 2
+        first, last = tiles * part // parts * UNITS, tiles * (part + 1) // parts * UNITS
+        if phase % 2:
+            _take_losses(network, space, batches, step, part, parts)
+        else:
+            if step > 0:
+                _slopes_of_units(network, space, batches.rows.shape[1], first, last)
+                backward(
+                    source,
+                    batches.rows[step - 1],
+                    space.unit_slopes,
+                    first,
+                    last,
+                    panel,
+                    network.gradient,
+                    start,
+                )
+                end = len(network.weights) if part == parts - 1 else last
+                number = batches.first_step + step - 1
+                update(
+                    optimiser, network.weights, network.gradient, first, end, number, batches.paces[step - 1]
+                )
+            if step < steps:
+                _start_from_bias(network, space.activations, first, last)
+                forward(
+                    source, batches.rows[step], network.weights, first, last, panel, space.activations, start
+                )
+                if network.output_column:
+                    key = batches.dropout_key + (batches.first_step + step) * network.units
+                    _rectify(space.activations, first, last, batches.rows.shape[1], network.dropout, key)
+        complete(tickets)
+
+
+@helper
+def _start_from_bias(network: Network, activations: Any, first: int, last: int) -> None:
+    for k in range(first, last):
+        bias = network.weights[k, network.bias_column]
+        for r in range(activations.shape[1]):
+            activations[k, r] = bias
+
+
+@helper
+def _scrambled(number: Any) -> Any:
+    """A 32-bit hash. Random numbers made from a position are the same whichever thread makes them."""
+    x = np.uint32(number)
+    x = np.uint32(np.uint32(x ^ np.uint32(x >> np.uint32(16))) * np.uint32(0x85EBCA6B))
+    x = np.uint32(np.uint32(x ^ np.uint32(x >> np.uint32(13))) * np.uint32(0xC2B2AE35))
+    return np.uint32(x ^ np.uint32(x >> np.uint32(16)))
+
+
+@helper
+def _rectify(activations: Any, first: int, last: int, count: int, dropout: float, key: int) -> None:
+    """ReLU, and inverted dropout."""
+    threshold, gain = np.uint32(dropout * 2.0**32), np.float32(1 / (1 - dropout))
+    for k in range(first, last):
+        origin = _scrambled(key + k)
+        for r in range(count):
+            value = activations[k, r] * gain
+            silent = (value < 0) | (_scrambled(origin + np.uint32(r)) < threshold)
+            activations[k, r] = np.float32(0) if silent else value
+
+
+@helper
+def _take_losses(
+    network: Network, space: Workspace, batches: Batches, step: int, part: int, parts: int
+) -> None:
+    weights, scores, count = network.weights, space.scores, batches.rows.shape[1]
+    heads, strips = batches.tallies.shape[:2]
+    pitch = scores.shape[1]
+    for task in range(heads * strips * part // parts, heads * strips * (part + 1) // parts):
+        head, strip = task // strips, task % strips
+        left = strip * TILE_LANES
+        if network.output_column:
+            for c in range(0, network.classes, UNITS):
+                column = network.output_column + c
+                tile = mixtures(
+                    weights, column, 1, weights.shape[1], space.activations, left, pitch, len(weights)
+                )
+                store_rows(scores, c * pitch + left, pitch, tile)
+        for r in range(left, min(left + TILE_LANES, count), LANES):
+            labels = load(batches.labels, step * batches.labels.shape[1] + r, LANES)
+            at = head * network.classes * pitch + r
+            loss, right = loss_and_slopes(
+                scores, space.slopes, at, network.classes, labels, network.deltas[head], 1 / count
+            )
+            batches.tallies[head, strip, 0] += loss
+            batches.tallies[head, strip, 1] += right
+
+
+@helper
+def _row_total(slopes: Any, row: int, count: int) -> Any:
+    sums = zeros(np.float32, LANES, 1)
+    for r in range(0, count, LANES):
+        sums += load(slopes, row * slopes.shape[1] + r, LANES)
+    return total(sums)
+
+
+@helper
+def _slopes_of_units(network: Network, space: Workspace, count: int, first: int, last: int) -> None:
+    """Back through the output layer, if there is one; and the gradient of the biases."""
+    weights, gradient, outputs = network.weights, network.gradient, network.output_column
+    activations, unit_slopes, _, slopes, _ = space
+    pitch, row_pitch = weights.shape[1], slopes.shape[1]
+    if outputs:
+        gain = 1 / (1 - network.dropout)
+        for k in range(first, last, UNITS):
+            for c in range(0, network.classes, DOT_ROWS):
+                products = dots(
+                    activations, k * row_pitch, row_pitch, slopes, c * row_pitch, row_pitch, count
+                )
+                store_rows(gradient, k * pitch + outputs + c, pitch, products)
+            for left in range(0, count, TILE_LANES):
+                tile = mixtures(
+                    weights, k * pitch + outputs, pitch, 1, slopes, left, row_pitch, network.classes
+                )
+                active = load_rows(activations, k * row_pitch + left, row_pitch, TILE_LANES, UNITS)
+                store_rows(
+                    unit_slopes, k * row_pitch + left, row_pitch, where_less(0, active, tile * gain, 0)
+                )
+        if last == network.units:
+            for c in range(network.classes):
+                gradient[last, outputs + c] = _row_total(slopes, c, count)
+    if network.free_bias:
+        for k in range(first, last):
+            gradient[k, network.bias_column] = _row_total(unit_slopes, k, count)

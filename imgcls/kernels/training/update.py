@@ -1,0 +1,69 @@
+"""One step of SGD, momentum or Adam, with the penalties."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgcls.kernels.cpu import LANES
+from imgcls.kernels.jit import helper
+from imgcls.kernels.simd import absolute, fma, load, maximum, minimum, sqrt, store, where_less
+
+SGD, MOMENTUM, ADAM = range(3)
+_SQUARE_DECAY = 0.999
+_EPSILON = 1e-8
+_TINY = 1e-30  # what decays below this becomes zero: denormal numbers are very slow on some processors
+
+
+class Optimiser(NamedTuple):
+    method: int
+    momentum: float
+    rates: NDArray[np.float32]
+    """For each unit, like the next three."""
+    l2: NDArray[np.float32]
+    l1: NDArray[np.float32]
+    decays: NDArray[np.float32]
+    penalised: NDArray[np.float32]
+    """For each column, a factor on the penalties: 0 for a bias."""
+    means: NDArray[np.float32]
+    """Running sums of the gradient and of its square, shaped like the weights."""
+    squares: NDArray[np.float32]
+
+
+@helper
+def update(
+    optimiser: Optimiser, weights: Any, gradient: Any, first: int, last: int, step: int, pace: float
+) -> None:
+    """Move the units from `first` to `last` at `pace` times their rates. `step` counts from 0.
+
+    L2 joins the gradient. L1 is a proximal step, which stops a weight at exactly zero.
+    """
+    method, momentum, rates, l2, l1, decays, penalised, means, squares = optimiser
+    pitch = weights.shape[1]
+    mean_gain = (1 - momentum) / (1 - momentum ** (step + 1.0))
+    square_gain = (1 - _SQUARE_DECAY) / (1 - _SQUARE_DECAY ** (step + 1.0))
+    # With momentum, a steady gradient moves a weight 1 / (1 - momentum) times as far; so must L1.
+    l1_gain = 1.0 if method == SGD else 1 / (1 - momentum) if method == MOMENTUM else 1 / mean_gain
+    for k in range(first, last):
+        rate = rates[k] * pace
+        stride = rate * mean_gain if method == ADAM else rate
+        pull, shrink, kept = 2 * l2[k], l1[k] * l1_gain, 1 - rate * decays[k]
+        for column in range(0, pitch, LANES):
+            at = k * pitch + column
+            weight, factor = load(weights, at, LANES), load(penalised, column, LANES)
+            slope = fma(weight * factor, pull, load(gradient, at, LANES))
+            if method == SGD and shrink == 0 and kept == 1:
+                weight = fma(slope, -stride, weight)
+                store(weights, at, where_less(absolute(weight), _TINY, 0, weight))
+                continue
+            direction, length = slope, fma(factor, 0, stride)
+            if method != SGD:
+                direction = fma(load(means, at, LANES), momentum, slope)
+                store(means, at, where_less(absolute(direction), _TINY, 0, direction))
+            if method == ADAM:
+                square = fma(load(squares, at, LANES), _SQUARE_DECAY, fma(slope, slope, _TINY))
+                store(squares, at, square)
+                length /= sqrt(square * square_gain) + _EPSILON
+            weight = where_less(0, factor, weight * kept, weight) - length * direction
+            reach = fma(length * factor, shrink, _TINY)
+            store(weights, at, weight - maximum(minimum(weight, reach), 0 - reach))
