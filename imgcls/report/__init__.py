@@ -1,0 +1,1 @@
+"""Saved runs as figures and one HTML page."""

@@ -1,0 +1,205 @@
+"""Accuracy against the swept settings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from imgcls.experiments.result_tables import Result, sweep_table
+from imgcls.report import charts
+from imgcls.report.charts import BLUE, GREY, INK, MUTED, RED, SMALL, as_percent, chart_panel, shorten
+from imgcls.report.page import Panel
+from imgcls.report.saved import SavedRun
+from imgcls.report.wording import setting, settings, short_key
+from imgcls.rundir import slug
+
+_MOST_CURVES = 6
+_MOST_ROWS = 30
+_MOST_TABLE_ROWS = 200
+_MOST_HEAT_LABELS = 16
+_LETTERS_ACROSS = 46  # that fit side by side under a chart
+_UNUSED = "(not used)"
+
+
+def sweep_panels(saved: SavedRun) -> list[Panel]:
+    sweep = saved.metrics()
+    candidates, best = sweep["candidates"], sweep["best"]
+    every_key = dict.fromkeys(key for candidate in candidates for key in candidate["params"])
+    values = {key: _values(candidates, key) for key in every_key}
+    keys = sorted((key for key in values if len(values[key]) > 1), key=lambda key: -len(values[key]))
+    panels = []
+    if len(keys) > 1:
+        panels.append(_heat_map(candidates, best, keys, values))
+    for number, key in enumerate(keys[:_MOST_CURVES]):
+        points = [_best_of(candidates, best, {key: value}) for value in values[key]]
+        note = _explain(best) + (" Each is the best over the other settings." if len(keys) > 1 else "")
+        name = f"cross-validation-{slug(key)}" if number else "cross-validation"
+        figure = _profile(key, values[key], [point for point in points if point], best)
+        panels.append(chart_panel(name, f"Accuracy against {short_key(key)}", figure, note))
+    if not keys:
+        figure = _rows([settings(best["params"]) or saved.record.model], [best], best)
+        panels.append(chart_panel("cross-validation", "The one candidate", figure, _explain(best)))
+    return [*panels, _table(sweep)]
+
+
+def draw_scores(
+    axes: Axes, places: Sequence[float], rows: Sequence[Result], best: Result, upright: bool
+) -> None:
+    """Each row's folds, mean and deviation at its place along one axis, and a legend for them."""
+
+    def plot(at: Any, accuracies: Any, **style: Any) -> Any:
+        return axes.plot(*((at, accuracies) if upright else (accuracies, at)), **style)[0]
+
+    at = np.array(places)
+    means, deviations = (np.array([row[name] for row in rows], float) for name in ("mean", "std"))
+    folds = np.array([row["fold_accuracies"] for row in rows], float)
+    entries = []
+    if folds.shape[1] > 1:
+        dots = plot(
+            at.repeat(folds.shape[1]), folds.ravel(), ls="", marker="o", ms=3.5, mew=0, color=GREY, alpha=0.8
+        )
+        style: dict[str, Any] = {"color": BLUE, "fmt": "none", "elinewidth": 1.1, "capsize": 2.5, "zorder": 3}
+        if upright:
+            axes.errorbar(at, means, yerr=deviations, **style)
+        else:
+            axes.errorbar(means, at, xerr=deviations, **style)
+        entries.append((dots, "one fold"))
+    line = plot(at, means, ls="-" if upright else "", marker="o", ms=4.5, color=BLUE, zorder=4)
+    entries.append((line, "mean ± std" if folds.shape[1] > 1 else "validation"))
+    if best in rows and len(rows) > 1:
+        star = plot(
+            at[rows.index(best)], best["mean"], ls="", marker="D", ms=7, color=RED, mec="white", zorder=5
+        )
+        entries.append((star, f"best: {best['mean']:.1%}"))
+    if (diverged := np.isnan(means)).any():
+        edge = axes.get_xaxis_transform() if upright else axes.get_yaxis_transform()
+        cross = plot(at[diverged], [0.03] * diverged.sum(), ls="", marker="x", color=INK, transform=edge)
+        entries.append((cross, "diverged"))
+    axes.margins(**{"y" if upright else "x": 0.1})
+    as_percent(axes.yaxis if upright else axes.xaxis)
+    label = "cross-validation accuracy" if folds.shape[1] > 1 else "validation accuracy"
+    axes.set(**{"ylabel" if upright else "xlabel": label})
+    charts.legend(axes.get_figure(root=True), entries)  # type: ignore[arg-type]
+
+
+def _explain(best: Result) -> str:
+    folds = len(best["fold_accuracies"])
+    if folds == 1:
+        return "Scored on the validation rows."
+    return f"The mean of {folds} folds, with one standard deviation on each side."
+
+
+def _values(candidates: Sequence[Result], key: str) -> list[Any]:
+    """A key's distinct values: numbers in order, and then the rest as the grid has them."""
+    found = {setting(value): value for value in (c["params"][key] for c in candidates if key in c["params"])}
+    numbers = sorted({c["params"][key] for c in candidates if _is_number(c["params"].get(key))})
+    return [*numbers, *(value for value in found.values() if not _is_number(value))]
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def _best_of(candidates: Sequence[Result], best: Result, wanted: Result) -> Result | None:
+    """The best candidate with these settings; one that diverged only if all did."""
+    matching = (c for c in candidates if all(c["params"].get(k, _UNUSED) == v for k, v in wanted.items()))
+    return max(matching, key=lambda c: (c == best, -1 if c["diverged"] else c["mean"]), default=None)
+
+
+def _profile(key: str, values: Sequence[Any], points: Sequence[Result], best: Result) -> Figure:
+    labels = [setting(value) for value in values]
+    if not all(map(_is_number, values)):
+        return _rows(labels, points, best, short_key(key))
+    # Values spread over decades go on a log scale; with a zero among them, at even steps.
+    places = np.array(values, float)
+    positive = places[places > 0]
+    scale = ""
+    if len(positive) > 1 and positive[-1] >= 16 * positive[0]:
+        logarithmic = len(positive) == len(places)
+        places = np.log(places) if logarithmic else np.arange(len(places), dtype=float)
+        scale = " (log scale)" if logarithmic else " (evenly spaced)"
+    figure, axes = charts.new_chart()
+    draw_scores(axes, places.tolist(), points, best, upright=True)
+    span = places[-1] - places[0]
+    axes.set(xlim=(places[0] - 0.05 * span, places[-1] + 0.05 * span), xlabel=short_key(key) + scale)
+    first = points.index(best) if best in points else 0
+    shown = _spaced((places - places[0]) / span, labels, first)
+    axes.set_xticks(places[shown], [labels[number] for number in shown])
+    axes.grid(axis="y")
+    return figure
+
+
+def _spaced(shares: Any, labels: Sequence[str], first: int) -> list[int]:
+    """The labels that fit without touching, at these shares of the width: `first`, the ends, then any."""
+    kept: list[int] = []
+    for number in (first, 0, len(labels) - 1, *range(len(labels))):
+        room = [(len(labels[number]) + len(labels[other]) + 1) / 2 / _LETTERS_ACROSS for other in kept]
+        if (np.abs(shares[kept] - shares[number]) >= room).all():
+            kept.append(number)
+    return sorted(kept)
+
+
+def _rows(labels: Sequence[str], points: Sequence[Result], best: Result, key: str = "") -> Figure:
+    kept = sorted(np.argsort([-(point["mean"] or 0) for point in points], kind="stable")[:_MOST_ROWS])
+    figure, axes = charts.row_chart([labels[number] for number in kept], margin=1.1)
+    draw_scores(axes, range(len(kept)), [points[number] for number in kept], best, upright=False)
+    axes.set_ylabel(shorten(key, 12 + 3 * len(kept)))
+    return figure
+
+
+def _heat_map(
+    candidates: Sequence[Result], best: Result, keys: Sequence[str], values: dict[str, list[Any]]
+) -> Panel:
+    down, across = keys[:2]
+    rows, columns = (
+        values[key] + [_UNUSED] * any(key not in c["params"] for c in candidates) for key in (down, across)
+    )
+    cells = []
+    for value in rows:
+        in_row = [c for c in candidates if c["params"].get(down, _UNUSED) == value]
+        cells.append([_best_of(in_row, best, {across: other}) for other in columns])
+    means = np.array([[cell and cell["mean"] for cell in row] for row in cells], float)
+
+    figure, axes = charts.new_chart(min(1.5 + 0.28 * len(rows), 5))
+    image = axes.imshow(means, cmap="cividis", aspect="auto")
+    as_percent(figure.colorbar(image, aspect=25, label="accuracy").ax.yaxis)
+    for axis, shown, key in ((axes.yaxis, rows, down), (axes.xaxis, columns, across)):
+        step = -(-len(shown) // _MOST_HEAT_LABELS)
+        axis.set_ticks(range(0, len(shown), step), [shorten(setting(value), 16) for value in shown[::step]])
+        axis.set_label_text(short_key(key))
+    labels = axes.get_xticklabels()
+    if len(labels) * max(len(label.get_text()) + 1 for label in labels) > _LETTERS_ACROSS // 2 + 4:
+        for label in labels:
+            label.set(rotation=40, rotation_mode="anchor", ha="right", va="top")
+    axes.spines[:].set_visible(False)
+    roomy = len(columns) <= 7 and len(rows) <= _MOST_HEAT_LABELS
+    for (row, column), mean in np.ndenumerate(means):
+        cell = cells[row][column]
+        if cell == best:
+            axes.add_patch(
+                Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, ec=RED, lw=2.5, clip_on=False)
+            )
+        if cell and roomy:
+            text = "×" if cell["diverged"] else f"{100 * mean:.1f}"
+            colour = MUTED if cell["diverged"] else "white" if image.norm(mean) < 0.55 else INK
+            axes.text(column, row, text, color=colour, size=SMALL, ha="center", va="center", in_layout=False)
+    note = "Accuracy in percent; the best is framed."
+    note += " Each cell is the best over the other settings." if len(keys) > 2 else ""
+    if any(cell and cell["diverged"] for row in cells for cell in row):
+        note += " × diverged." if roomy else " Blank cells diverged."
+    return chart_panel("heat-map", f"{short_key(down)} against {short_key(across)}", figure, note)
+
+
+def _table(sweep: Result) -> Panel:
+    table, note = sweep_table(sweep), "In the order of the grid."
+    table = table.without([column for column in table.columns if column.startswith("fold ")])
+    if len(table.rows) > _MOST_TABLE_ROWS:
+        order = np.argsort([-(candidate["mean"] or 0) for candidate in sweep["candidates"]], kind="stable")
+        note = f"The best {_MOST_TABLE_ROWS} of {len(table.rows):,}."
+        table = replace(table, rows=[table.rows[number] for number in order[:_MOST_TABLE_ROWS]])
+    note += " Every fold's score is in crossval.csv, in the run's folder."
+    return Panel("Candidates", note, table=table, wide=len(table.columns) > 6)

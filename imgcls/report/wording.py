@@ -1,0 +1,46 @@
+"""Numbers and settings as short phrases."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from imgcls.experiments.result_tables import Result, setting_cell
+from imgcls.rundir import Record
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 120:
+        return f"{seconds / 60:,.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.{3 if seconds > 0.01 else 2}g} ms"
+
+
+def counted(count: int, noun: str) -> str:
+    """`noun` is a plural that ends in s."""
+    return f"{count:,} {noun[:-1] if count == 1 else noun}"
+
+
+def margin(score: Result) -> str:
+    """Half the 95% interval, as in `±3.9 points`."""
+    low, high = score["interval"]
+    return f"±{50 * (high - low):.1f} points"
+
+
+def interval(score: Result) -> str:
+    return "{:.1%} to {:.1%}".format(*score["interval"])
+
+
+def setting(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(setting_cell(value))
+
+
+def short_key(key: str) -> str:
+    """`k` for `model.k`, and `hog.cell` for `features.hog.cell`."""
+    return "model" if key == "model.type" else key.partition(".")[2] or key
+
+
+def settings(params: Mapping[str, Any]) -> str:
+    return ", ".join(f"{short_key(key)}={setting(value)}" for key, value in params.items())
+
+
+def data_name(record: Record) -> str:
+    return Path(record.data.source).name or record.data.source
