@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,8 @@ _WIDEST_ASPECT = 32
 
 
 class Backbone:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
         options = {"trust_remote_code": False, "local_files_only": True}
         config = transformers.AutoConfig.from_pretrained(folder, **options)
         if getattr(config, "quantization_config", None):
@@ -31,19 +32,21 @@ class Backbone:
         self.processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", **options)
 
         # We hand over the tensors, since a config or an index could point transformers at a pickle.
-        weights = {name: tensor for file in weight_files(folder) for name, tensor in load_file(file).items()}
+        weights = {key: tensor for file in weight_files(folder) for key, tensor in load_file(file).items()}
         model, report = transformers.MODEL_MAPPING[type(config)].from_pretrained(
             None, config=config, state_dict=weights, dtype=torch.float32, output_loading_info=True
         )
         self.device = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
         self.network = getattr(model, "vision_model", model).to(self.device).eval()
+        if self.device == "cpu":
+            _prefer_onednn(self.network)
 
         # Weights that the files lack have been drawn at random. Classifiers often come without a pooler.
         lacking = sorted(report["missing_keys"])
-        self.has_pooler = not any(name.startswith("pooler.") for name in lacking)
-        if others := [name for name in lacking if not name.startswith("pooler.")]:
+        self.has_pooler = not any(key.startswith("pooler.") for key in lacking)
+        if others := [key for key in lacking if not key.startswith("pooler.")]:
             raise ValueError(f"its weights lack {others[0]}")
-        self.has_class_token = any(name.endswith("cls_token") for name, _ in model.named_parameters())
+        self.has_class_token = any(key.endswith("cls_token") for key, _ in model.named_parameters())
 
     def embed(self, pictures: Sequence[Callable[[], Image]]) -> list[NDArray[np.float32]]:
         """The vector of each picture. They are opened one at a time, as originals can be large."""
@@ -68,11 +71,12 @@ class Backbone:
         left, top = (max(0, side - _WIDEST_ASPECT * min(picture.size)) // 2 for side in picture.size)
         if left or top:
             picture = picture.crop((left, top, picture.width - left, picture.height - top))
-        return self.processor(picture, return_tensors="pt")["pixel_values"]
+        with _blaming(self.name):
+            return self.processor(picture, return_tensors="pt")["pixel_values"]
 
     def _forward(self, pixels: Any) -> NDArray[np.float32]:
         """The model's pooled output; failing that its class token, or else the mean of its last layer."""
-        with torch.inference_mode():
+        with _blaming(self.name), torch.inference_mode():
             output = self.network(pixel_values=pixels.to(self.device, torch.float32), return_dict=True)
             if self.has_pooler and "pooler_output" in output:
                 vectors = output.pooler_output.flatten(1)
@@ -83,13 +87,34 @@ class Backbone:
             return np.array(vectors.cpu().numpy())  # a view would keep the whole layer alive
 
 
+def _prefer_onednn(network: Any) -> None:
+    """Run dense layers through oneDNN, as torch.compile does: MKL, the default, is at half speed on AMD."""
+    operators = torch.ops.mkldnn
+    if not (torch.backends.mkl.is_available() and hasattr(operators, "_linear_pointwise")):
+        return
+
+    def forward(weight: Any, bias: Any, inputs: Any) -> Any:
+        return operators._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+    for layer in network.modules():
+        if type(layer) is torch.nn.Linear:
+            layer.forward = partial(
+                forward, operators._reorder_linear_weight(layer.weight.detach()), layer.bias
+            )
+
+
 @lru_cache(maxsize=1)
 def load_backbone(model: str, revision: str) -> Backbone:
     folder, _ = locate(model, revision)
+    with _blaming(model), _silenced():
+        return Backbone(model, folder)
+
+
+@contextmanager
+def _blaming(model: str) -> Iterator[None]:
     try:
-        with _silenced():
-            return Backbone(folder)
-    except Exception as failure:  # transformers raises many kinds for a model that it cannot build
+        yield
+    except Exception as failure:  # transformers raises many kinds for a model that it cannot build or run
         raise SettingError(
             KEY,
             f"{model} cannot be used: {first_line(failure)}. Name an image model that is built into "

@@ -39,7 +39,7 @@ def learn_filters(
         centroids = _unit_rows(first + 1e-3 * rng.standard_normal(first.shape, np.float32))
         with progress("k-means of patches", rounds, "rounds") as advance:
             for _ in range(rounds):
-                centroids = _move_centroids(centroids, whitened)
+                centroids = move_centroids(centroids, whitened)
                 advance(1)
         filters = centroids @ whitening
         response = np.sqrt(np.mean(np.sum(filters @ covariance * filters, axis=1)).clip(0))
@@ -51,7 +51,7 @@ def _unit_rows(rows: NDArray[np.float32]) -> NDArray[np.float32]:
     return rows / lengths
 
 
-def _move_centroids(centroids: NDArray[np.float32], points: NDArray[np.float32]) -> NDArray[np.float32]:
+def move_centroids(centroids: NDArray[np.float32], points: NDArray[np.float32]) -> NDArray[np.float32]:
     """A round of spherical k-means in which a centroid stands for its negative too."""
 
     def nearest_in(span: slice) -> NDArray[np.intp]:

@@ -2,7 +2,6 @@
 
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -81,7 +80,7 @@ def _picture(samples: Samples, position: int) -> "Image":
 
     row = samples.rows[position]
     if samples.files is not None:
-        picture = open_picture(Path(samples.files[row]))
+        picture = open_picture(samples.files[row])
     else:
         pixels = samples.store[row]
         picture = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels).convert("RGB")

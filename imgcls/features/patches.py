@@ -27,10 +27,10 @@ class Patches(Feature):
     """How much each part of the image looks like each of many patches learned from the training rows."""
 
     type: Literal["patches"] = "patches"
-    filters: int = Field(256, ge=1, le=65_536)
+    filters: int = Field(512, ge=1, le=65_536)
     """Patches in the dictionary; an image gets 2 × `filters` × `regions`² values."""
     size: int | None = Field(None, ge=2, le=16)
-    """A patch's side in pixels; by default 4 to 6, whichever tiles the image (2 to 4 below 16 pixels)."""
+    """A patch's side in pixels; by default 5, or 3 in images under 16 pixels a side."""
     dictionary: Literal["kmeans", "random"] = "kmeans"
     """Whether the filters are k-means centroids of whitened patches, or such patches picked at random."""
     regions: int = Field(3, ge=1, le=16)
@@ -62,11 +62,11 @@ class Patches(Feature):
         return 2 * self.filters * self.regions**2
 
     def extract(self, state: State, samples: Samples) -> NDArray[Any]:
-        from imgcls.kernels.features.patches import CELL, pack, pooled_responses
+        from imgcls.kernels.features.patches import pack, pooled_responses
 
         shrink, size, rows, columns = self._geometry(samples.shape)
         dictionary = pack(state["filters"], state["gains"], self.threshold)
-        windows = _windows(rows, self.regions) / CELL, _windows(columns, self.regions) / CELL
+        windows = _windows(rows, self.regions), _windows(columns, self.regions)
         views = 1 + self.mirror
 
         def describe(images: NDArray[np.uint8], out: NDArray[Any]) -> None:
@@ -90,8 +90,7 @@ class Patches(Feature):
         shrink = self.shrink or math.ceil(min(shape[:2]) / _LONGEST_UNSHRUNK)
         height, width = shape[0] // shrink, shape[1] // shrink
         side = min(height, width)
-        least = 4 if side >= 16 else 2
-        size = self.size or least + (side + 1 - least) % CELL
+        size = self.size or (5 if side >= 16 else 3)
         if side < size + CELL - 1:
             shrunk = f", or {height}×{width} once shrunk" if shrink > 1 else ""
             raise SettingError(
@@ -107,7 +106,7 @@ def _windows(cells: int, regions: int) -> NDArray[np.float32]:
     places = (np.arange(cells) + 0.5) / cells * (regions + 0.5)
     distances = (places[:, None] - (np.arange(regions) + 0.75)) / 0.55
     weights = np.exp(-0.5 * distances**2)
-    return (weights / weights.sum(axis=0)).astype(np.float32)
+    return np.asarray(weights / weights.sum(axis=0), np.float32)
 
 
 def _shrunk(images: NDArray[np.uint8], factor: int) -> NDArray[np.uint8]:

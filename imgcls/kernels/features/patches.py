@@ -27,13 +27,13 @@ _PER_WORD = 4 // np.dtype(_Pixel).itemsize
 def pack(
     filters: NDArray[np.int8], gains: NDArray[np.float32], threshold: float
 ) -> tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float32]]:
-    """The filters as tiles × words × filters of a tile, and the threshold in the units of each."""
+    """Tiles × words × filters; each filter's threshold; and each one's gain from a cell's sum to its mean."""
     flat = filters.reshape(len(filters), -1)
     spare = -len(flat) % _FILTERS
     padded = np.pad(flat.astype(_Weight), ((0, spare), (0, -flat.shape[1] % _PER_WORD))).view(np.int32)
     tiles = aligned_empty((len(padded) // _FILTERS, padded.shape[1], _FILTERS), np.int32)
     tiles[:] = padded.reshape(-1, _FILTERS, padded.shape[1]).transpose(0, 2, 1)
-    return tiles, np.pad(np.float32(threshold) / gains, (0, spare)), gains.copy()
+    return tiles, np.pad(np.float32(threshold) / gains, (0, spare)), gains / np.float32(_POSITIONS)
 
 
 @kernel()
