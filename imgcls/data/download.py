@@ -107,11 +107,11 @@ def _from_mirror(known: PublicSet, addresses: Addresses, resume: bool = True) ->
                         resumed = True
                 fetch(url, scratch / file, MAX_FILE_BYTES)
         except BaseException:
-            for file in scratch.iterdir():
-                if file.stat().st_size:
-                    with suppress(OSError):
-                        shelves[file.name].parent.mkdir(exist_ok=True)
-                        file.replace(shelves[file.name])
+            for file, shelf in shelves.items():
+                with suppress(OSError):
+                    if (scratch / file).stat().st_size:
+                        shelf.parent.mkdir(exist_ok=True)
+                        (scratch / file).replace(shelf)
             raise
         try:
             return unpack(known, scratch)

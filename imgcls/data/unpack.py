@@ -18,7 +18,7 @@ from imgcls.errors import ImgclsError
 MAX_FILE_BYTES = 256 * 2**20
 _MAX_ARCHIVE_BYTES = 2**30
 _IDX_SIDE = 28
-_FILE_SETS = {
+_FILE_SETS: dict[str, list[tuple[str, ...]]] = {
     "cifar10": [tuple(f"{name}.bin" for name in CIFAR10_BATCHES), CIFAR10_BATCHES],
     "cifar100": [("train.bin", "test.bin", "fine_label_names.txt"), ("train", "test", "meta")],
     "idx": [tuple(f"{name}.gz" for name in IDX_FILES), IDX_FILES],
