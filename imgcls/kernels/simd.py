@@ -226,7 +226,8 @@ def lanewise(operation: Emitter, *arguments: Any) -> Any:
 
 def _define_operator(functions: tuple[Any, ...], for_floats: str, for_integers: str) -> None:
     def operation(builder: Any, dtype: Any, a: Any, b: Any) -> Any:
-        return getattr(builder, for_floats if isinstance(dtype, types.Float) else for_integers)(a, b)
+        name = for_floats if isinstance(dtype, types.Float) else for_integers
+        return getattr(builder, "udiv" if name == "sdiv" and not dtype.signed else name)(a, b)
 
     def generic(_template: Any, arguments: Any, _keywords: Any) -> Any:
         found = lanewise(operation, *arguments)

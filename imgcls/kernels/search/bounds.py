@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from imgcls.kernels.cpu import TILE_LANES, TILE_ROWS
-from imgcls.kernels.jit import kernel
+from imgcls.kernels.jit import helper, kernel
 from imgcls.kernels.search.codes import RADIUS, SHRINK, SQUARE, STEP
-from imgcls.kernels.search.lanes import byte_distances
+from imgcls.kernels.search.lanes import byte_distances, reinterpret
 from imgcls.kernels.simd import (
     convert,
     dot_bytes,
@@ -18,6 +18,7 @@ from imgcls.kernels.simd import (
     load,
     load_rows,
     maximum,
+    minimum,
     prefetch,
     splat_rows,
     sqrt,
@@ -25,6 +26,7 @@ from imgcls.kernels.simd import (
     zeros,
 )
 
+TOP_GRADE = 0xF800
 _SLAB_WORDS = 1024  # as much of a panel as stays in the second-level cache beside the queries
 
 
@@ -33,28 +35,73 @@ def panel_layout(code_type: Any) -> tuple[Any, int]:
     return (np.int64, TILE_LANES // 2) if code_type is np.uint8 else (np.int32, TILE_LANES)
 
 
+@helper
+def graded(bounds: Any) -> Any:
+    """float32 lanes as uint16 grades in the same order: 5 bits of exponent and 11 of fraction. NaN is lowest."""
+    bits = reinterpret(minimum(maximum(2, bounds), 2**32), np.uint32)
+    return convert(bits / 2**12, np.uint16)
+
+
 @cache
-def bounder(code_type: Any) -> Callable[..., None]:
-    """uint8 codes give L1 bounds; int8 and int16 codes give Euclidean ones."""
+def _multiplier(code_type: Any) -> Callable[..., Any]:
     word_type, height = panel_layout(code_type)
     line = 64 // np.dtype(word_type).itemsize
     levels, narrow = code_type is np.uint8, code_type is np.int8
 
-    @kernel(_nrt=False)
-    def fill_bounds(
-        panels: Any, facts: Any, biases: Any, queries: Any, query_facts: Any, partial: Any, out: Any
-    ) -> None:
-        """out[q, r] = the distance between the codes, less row r's radius, and at least 0.
+    @helper
+    def multiply(tile: Any, queries: Any, query: int, panels: Any, panel: int, first: int, stop: int) -> Any:
+        """Add words `first` to `stop`. The first few tiles each fetch a part of the panel's next slab."""
+        words = panels.shape[1]
+        part = query // TILE_ROWS * line
+        ahead, pace = (panel * words + stop) * height + part * (stop - first), line * (part < height)
+        for word in range(first, stop):
+            prefetch(panels, ahead)
+            ahead += pace
+            q = splat_rows(queries, query * words + word, words, height, TILE_ROWS)
+            x = load(panels, (panel * words + word) * height, height)
+            if levels:
+                tile = byte_distances(q, x, tile)
+            elif narrow:
+                tile = dot_bytes(q, x, tile)
+            else:
+                tile = dot_words(q, x, tile)
+        return tile
 
-        `facts` is 3 × rows and `query_facts` is queries × 3. `partial` keeps the sums from slab to slab.
+    return multiply
+
+
+_multiply_bytes = _multiplier(np.int8)
+
+
+@kernel(_nrt=False)
+def project_bytes(pixels: Any, panels: Any, out: Any) -> None:
+    """out = uint8 rows, four bytes to a word, times the int8 columns in `panels`."""
+    for panel in range(panels.shape[0]):
+        for row in range(0, pixels.shape[0], TILE_ROWS):
+            tile = zeros(np.int32, TILE_LANES, TILE_ROWS)
+            tile = _multiply_bytes(tile, pixels, row, panels, panel, np.intp(0), panels.shape[1])
+            store_rows(out, row * out.shape[1] + panel * TILE_LANES, out.shape[1], tile)
+
+
+@cache
+def bounder(code_type: Any) -> Callable[..., None]:
+    """uint8 codes give L1 bounds; int8 and int16 codes give Euclidean ones."""
+    word_type, height = panel_layout(code_type)
+    multiply = _multiplier(code_type)
+    levels, narrow = code_type is np.uint8, code_type is np.int8
+
+    @kernel(_nrt=False)
+    def fill_bounds(train: Any, queries: Any, query_facts: Any, partial: Any, out: Any) -> None:
+        """out[q, r] = the grade of the distance between the codes, less row r's radius.
+
+        The rows' facts are 3 × rows, the queries' are queries × 3. `partial` keeps sums from slab to slab.
         """
-        words, stride, count = panels.shape[1], out.shape[1], facts.shape[1]
+        panels, facts, biases = train
+        words, count = panels.shape[1], out.shape[1]
         for panel in range(panels.shape[0]):
             row = panel * height
             for first in range(0, words, _SLAB_WORDS):
                 stop = first + _SLAB_WORDS if first + _SLAB_WORDS < words else words
-                ahead = (panel * words + stop) * height
-                end = ahead + (stop - first) * height
                 for query in range(0, queries.shape[0], TILE_ROWS):
                     if first:
                         tile = load_rows(partial, query * height, height, height, TILE_ROWS)
@@ -62,34 +109,20 @@ def bounder(code_type: Any) -> Callable[..., None]:
                         tile = load_rows(biases, row, 0, height, TILE_ROWS)
                     else:
                         tile = zeros(word_type, height, TILE_ROWS)
-                    pace = line if ahead < end else 0
-                    for word in range(first, stop):
-                        prefetch(panels, ahead)
-                        ahead += pace
-                        q = splat_rows(queries, query * words + word, words, height, TILE_ROWS)
-                        x = load(panels, (panel * words + word) * height, height)
-                        if levels:
-                            tile = byte_distances(q, x, tile)
-                        elif narrow:
-                            tile = dot_bytes(q, x, tile)
-                        else:
-                            tile = dot_words(q, x, tile)
+                    tile = multiply(tile, queries, query, panels, panel, first, stop)
                     if stop < words:
                         store_rows(partial, query * height, height, tile)
                         continue
-                    scaled = convert(convert(tile, np.int32), np.float32) * load(
-                        facts, STEP * count + row, height
-                    )
+                    sums = convert(convert(tile, np.int32), np.float32)
+                    scaled = sums * load(facts, STEP * count + row, height)
                     if levels:
                         between = scaled * SHRINK
                     else:
                         steps = splat_rows(query_facts, 3 * query + STEP, 3, height, TILE_ROWS)
                         squares = splat_rows(query_facts, 3 * query + SQUARE, 3, height, TILE_ROWS)
-                        between = sqrt(
-                            fma(scaled, steps * -2, squares + load(facts, SQUARE * count + row, height))
-                        )
-                    # The root of a slightly negative square is NaN, which `maximum` turns into 0.
-                    bounds = maximum(0, between - load(facts, RADIUS * count + row, height))
-                    store_rows(out, query * stride + row, stride, bounds)
+                        squares = squares + load(facts, SQUARE * count + row, height)
+                        between = sqrt(fma(scaled, steps * -2, squares))
+                    bounds = between - load(facts, RADIUS * count + row, height)
+                    store_rows(out, query * count + row, count, graded(bounds))
 
     return fill_bounds

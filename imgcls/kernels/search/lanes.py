@@ -141,13 +141,13 @@ def byte_distances(_typing: Any, a: Any, b: Any, sums: Any) -> Any:
 
 @intrinsic
 def lanes_within(_typing: Any, vector: Any, low: Any, high: Any) -> Any:
-    """An int64 whose bit i says that low < lane i ≤ high, for one row of at most 64 floats."""
+    """An int64 whose bit i says that low ≤ lane i ≤ high, for one row of at most 64 unsigned lanes."""
 
     def emit(_context: Any, builder: Any, value: Any, *ends: Any) -> Any:
         row = builder.extract_value(value, 0)
         above, below = (
-            builder.fcmp_ordered(test, row, repeat(builder, end, vector.lanes))
-            for test, end in zip((">", "<="), ends, strict=True)
+            builder.icmp_unsigned(test, row, repeat(builder, end, vector.lanes))
+            for test, end in zip((">=", "<="), ends, strict=True)
         )
         return builder.zext(builder.bitcast(builder.and_(above, below), ir.IntType(vector.lanes)), I64)
 

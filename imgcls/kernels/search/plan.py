@@ -10,16 +10,17 @@ from dataclasses import replace
 import numpy as np
 
 from imgcls.kernels.cpu import HAS_BYTE_DOT, LANES, VECTOR_BYTES
+from imgcls.kernels.search.projection import Projection
 from imgcls.kernels.search.rows import Rows
-from imgcls.kernels.search.shorten import column_groups, principal_basis
-from imgcls.kernels.search.sketch import FINEST_STEP, WIDEST, Sketch
+from imgcls.kernels.search.shorten import column_groups, principal_directions
+from imgcls.kernels.search.sketch import FINEST_STEP, TYPICAL_BITS, WIDEST, Sketch
 from imgcls.kernels.search.sweep import Sweep
 
 _CENTRE_ROWS = 48
 _BASIS_ROWS = 1536
-_BASIS_WIDTHS = (64, 128)
+_BASIS_WIDTHS = (64, 128, 256)
 _WIDEST_PROJECTED = 2**15
-_TRIAL_ROWS, _TRIAL_QUERIES = 2048, 24
+_TRIAL_ROWS, _TRIAL_QUERIES = 1536, 48
 _WORTH_A_TRIAL = 3e7
 _CALL_CYCLES = 1e6
 
@@ -27,17 +28,19 @@ _CALL_CYCLES = 1e6
 def _measuring_cycles(train: Rows, queries: Rows, cached: bool = False) -> float:
     """For one pair in full."""
     arithmetic = train.width / VECTOR_BYTES * (2 if train.whole and queries.whole else 16)
-    return 20 + arithmetic + (0 if cached else 60 + train.values.itemsize * train.width / 12)
+    return 20 + arithmetic + (0 if cached else 60 + train.values.itemsize * train.width / 10)
 
 
 def _coding_cycles(width: int) -> float:
-    return 200 + 10 * width / LANES
+    return 200 + 24 * width / LANES
 
 
 def _sweeping_cycles(sketch: Sketch, train: Rows, queries: Rows) -> float:
     """To code both sides and bound every pair."""
-    projection = 0 if sketch.basis is None else sketch.basis.size / (1.6 * LANES)
-    pooling = 0 if sketch.groups is None else sketch.groups.size
+    projection = 0.0
+    if sketch.projection:
+        projection = train.width * sketch.columns / (1.7 * LANES * (4 if sketch.projection.in_bytes else 1))
+    pooling = sketch.groups.size
     coding = (len(train) + len(queries)) * (_coding_cycles(train.width) + projection + pooling)
     return coding + len(train) * len(queries) * (sketch.code_bytes / 2 + 32) / VECTOR_BYTES
 
@@ -60,14 +63,14 @@ def _centring(train: Rows) -> Sketch:
     a, b, c = (values[part % len(values) :: 3].mean(axis=0) for part in range(3))
     centre = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))  # the median of the three
     spread = np.sort(np.abs(values - centre).max(axis=1))[len(values) * 3 // 4]
-    gain = 2.0 ** -np.clip(np.frexp(spread)[1], -300, 300).item()
+    gain = 2.0 ** (TYPICAL_BITS - np.clip(np.frexp(spread)[1], -300, 300).item())
     return Sketch(np.int16, gain, centre * gain)
 
 
 def _with_levels(sketch: Sketch, train: Rows) -> Sketch:
     """Spread 256 levels over all but the rarest values."""
     block, _ = sketch.centred(train.sample(max(8, 2**17 // train.width)))
-    sizes = np.abs(block if sketch.groups is None else block[:, sketch.groups].sum(axis=1)).ravel()
+    sizes = np.abs(block[:, sketch.groups].sum(axis=1) if sketch.groups.size else block).ravel()
     sizes = sizes[sizes > 0] if sizes.any() else np.ones(1, np.float32)
     rank = len(sizes) * 999 // 1000
     step = max(FINEST_STEP, float(np.partition(sizes, rank)[rank] / np.float32(127)))
@@ -82,25 +85,28 @@ def _full_sketch(train: Rows, queries: Rows, metric: str) -> Sketch:
     return _with_levels(_centring(train), train) if metric == "l1" else _centring(train)
 
 
-def shorter_sketches(train: Rows, metric: str, budget: float) -> Iterator[Sketch]:
+def shorter_sketches(train: Rows, queries: Rows, metric: str, budget: float) -> Iterator[Sketch]:
     """Sketches that are cheaper to sweep, but for any that would take a fair part of `budget` to learn."""
     centring, width = _centring(train), train.width
     if metric == "l1":
         if budget > 4e8 + 3000 * width:
             block, _ = centring.centred(train.sample(2 + 2**16 // width))
-            for groups in column_groups(np.diff(block[:, :width], axis=0)):
+            for groups in column_groups(np.diff(block, axis=0)):
                 if groups.shape[1] >= VECTOR_BYTES:
                     yield _with_levels(replace(centring, groups=groups), train)
         return
-    if HAS_BYTE_DOT and not (train.whole and metric == "l2"):
-        yield replace(centring, code_type=np.int8)
+    pixels = train.whole and queries.whole
+    if HAS_BYTE_DOT:
+        centring = replace(centring, code_type=np.int8)
+        if not (pixels and metric == "l2"):
+            yield centring
     counts = [count for count in _BASIS_WIDTHS if 3 * count <= width <= _WIDEST_PROJECTED]
     rows = min(_BASIS_ROWS, 2**24 // width)
-    if counts and len(train) >= _BASIS_ROWS and budget > 8 * (4 * rows * width * counts[-1] / LANES + 3e7):
+    if counts and len(train) >= _BASIS_ROWS and budget > 6 * (2 * rows * width * counts[-1] / LANES + 5e7):
         block, _ = centring.centred(train.sample(rows, seed=1))
-        basis = principal_basis(block[:, :width], counts[-1] + 16)
+        basis = principal_directions(block, counts[-1] + 16)
         for count in reversed(counts):
-            yield replace(centring, basis=np.ascontiguousarray(basis[:, :count]))
+            yield replace(centring, projection=Projection.on(basis[:, :count], pixels and HAS_BYTE_DOT))
 
 
 def _survivors(sketch: Sketch, train: Rows, queries: Rows, k: int, metric: str) -> float:
@@ -109,8 +115,8 @@ def _survivors(sketch: Sketch, train: Rows, queries: Rows, k: int, metric: str) 
     share = len(rows) / len(train)
     trial = Sweep(sketch, rows, queries.sample(_TRIAL_QUERIES), max(1, round(k * share)), metric)
     trial.run()
-    # On images and features alike, survivors grow about as the root of k.
-    return float(trial.measured / len(trial.queries) / share * np.sqrt(k * share / trial.k))
+    # On images and features alike, survivors grow about as k to the power 0.4.
+    return float(trial.measured / len(trial.queries) / share * (k * share / trial.k) ** 0.4)
 
 
 def choose_sketch(train: Rows, queries: Rows, k: int, metric: str) -> Sketch:
@@ -120,7 +126,7 @@ def choose_sketch(train: Rows, queries: Rows, k: int, metric: str) -> Sketch:
     budget = len(train) * len(queries) * best.code_bytes / (2 * VECTOR_BYTES)
     if budget < _WORTH_A_TRIAL:
         return best
-    for sketch in shorter_sketches(train, metric, budget):
+    for sketch in shorter_sketches(train, queries, metric, budget):
         cycles = _sweeping_cycles(sketch, train, queries)
         if cycles + k * measuring < least:
             survivors = _survivors(sketch, train, queries, k, metric)

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from imgcls.kernels.jit import helper, kernel
+from imgcls.kernels.search.bounds import TOP_GRADE, graded
 from imgcls.kernels.search.codes import RADIUS, SHRINK
 from imgcls.kernels.search.exact import BATCH, batch_sums, cosine_distance
-from imgcls.kernels.search.lanes import lanes_within, lowest_bit, reinterpret
-from imgcls.kernels.simd import load, minimum, prefetch, store, total, where_less, zeros
+from imgcls.kernels.search.lanes import lanes_within, lowest_bit
+from imgcls.kernels.simd import convert, load, minimum, prefetch, store, total, where_less, zeros
 
 SCAN = 64
-"""Bounds are read this many at a time; the padding holds infinity."""
-_LARGEST = np.float32(3e38)
+"""Grades are read this many at a time."""
+_STRETCH_BYTES = 2**23
 
 
 @helper
@@ -48,11 +49,11 @@ def sort_heaps(distances: Any, indices: Any) -> None:
 
 
 @helper
-def _fill_minima(bounds: Any, start: int, count: int, minima: Any) -> None:
-    """minima[g] = the least of every bound whose position is g modulo the number of minima."""
+def _fill_minima(grades: Any, query: int, minima: Any) -> None:
+    """minima[g] = the least of the query's grades whose position is g modulo the number of minima."""
     group = 0
-    for column in range(0, count, SCAN):
-        least = load(bounds, start + column, SCAN)
+    for column in range(0, grades.shape[1], SCAN):
+        least = load(grades, query * grades.shape[1] + column, SCAN)
         if column >= minima.size:
             least = minimum(least, load(minima, group, SCAN))
         store(minima, group, least)
@@ -60,18 +61,16 @@ def _fill_minima(bounds: Any, start: int, count: int, minima: Any) -> None:
 
 
 @helper
-def _cutoff(minima: Any, rank: int) -> Any:
-    """A value that about `rank` of the minima lie under: bisect on the bits, which sort as the floats do."""
-    bits, half = 0, 1 << 30
-    while half >= 1 << 11:
-        under = zeros(np.int32, SCAN, 1)
+def _cutoff(minima: Any, rank: int) -> int:
+    """The grade of that rank among the minima, by bisection."""
+    grade, half = 0, 1 << 15
+    while half:
+        under = zeros(np.uint16, SCAN, 1)
         for group in range(0, minima.size, SCAN):
-            under = where_less(
-                reinterpret(load(minima, group, SCAN), np.int32), bits + half, under + 1, under
-            )
-        bits += half if total(under) < rank and bits + half < 0x7F000000 else 0
+            under = where_less(load(minima, group, SCAN), grade + half, under + 1, under)
+        grade += half if total(convert(under, np.int32)) < rank else 0
         half >>= 1
-    return total(reinterpret(zeros(np.int32, 1, 1) + (bits + 2 * half), np.float32))
+    return grade
 
 
 def minima_count(k: int, padded_rows: int) -> int:
@@ -85,58 +84,67 @@ def refiner(metric: str, whole: bool) -> Callable[..., int]:
     cosine, l1 = metric == "cosine", metric == "l1"
 
     @helper
-    def reach(distance: float, gain: float, radius: float, width: int) -> Any:
-        """The greatest bound that a row can have if brute force puts it no further away than `distance`."""
+    def reach(distance: float, gain: float, radius: float, width: int) -> int:
+        """The highest grade that a row can have if brute force puts it no further away than `distance`."""
         if cosine:
             distance = 2 * (distance + (width + 8) * 2.0**-50)
         limit = (gain * (distance if l1 else np.sqrt(distance)) + radius) / SHRINK
-        return np.float32(limit) if limit < _LARGEST else _LARGEST
+        return np.intp(total(graded(zeros(np.float32, 1, 1) + limit)))  # type: ignore[return-value]
 
     @kernel(_nrt=False)
-    def refine(train: Any, queries: Any, bounds: Any, gain: float, heaps: Any, scratch: Any) -> int:
-        """Offer a chunk's rows to each query's heap, and return the number of rows measured."""
+    def refine(train: Any, queries: Any, grades: Any, gain: float, heaps: Any, scratch: Any) -> int:
+        """Offer a chunk's rows to each query's heap, and return the number of rows measured.
+
+        Stage 0 takes each query's lowest grades, in rounds, which brings its limit near the final one. Each
+        later stage takes what is left in one stretch of rows, so that queries share them in the cache.
+        """
         values, rows, row_squares, first_index = train
         query_values, query_squares, query_facts = queries
         distances, indices = heaps
-        minima, waiting, starts, sums = scratch
-        k, width, padded = distances.shape[1], values.shape[1], bounds.shape[1]
+        minima, done, waiting, starts, sums = scratch
+        k, width, padded = distances.shape[1], values.shape[1], grades.shape[1]
+        stretch = SCAN * (1 + _STRETCH_BYTES // (SCAN * values.strides[0]))
         measured = 0
-        for query in range(distances.shape[0]):
-            radius = query_facts[query, RADIUS]
-            limit = reach(distances[query, 0], gain, radius, width)
-            _fill_minima(bounds, query * padded, padded, minima)
-            low, rank = np.float32(-1), k
-            while low < limit:
-                high = _cutoff(minima, rank) if rank < minima.size else _LARGEST
-                column, found, count = -SCAN, 0, 0
-                while True:
-                    top = high if high < limit else limit
-                    while found == 0 and column + SCAN < padded:
-                        column += SCAN
-                        found = lanes_within(load(bounds, query * padded + column, SCAN), low, top)
-                    if found:
-                        waiting[count] = column + lowest_bit(found)
-                        starts[count] = rows[waiting[count]] * width
-                        prefetch(values, starts[count])
-                        found &= found - 1
-                        count += 1
-                        if count < BATCH:
-                            continue
-                    if count == 0:
-                        break
-                    sum_terms(values, starts, query_values, query, sums)
-                    for i in range(count):
-                        distance, index = sums[i], first_index + waiting[i]
-                        if cosine:
-                            distance = cosine_distance(
-                                distance, row_squares[waiting[i]], query_squares[query]
-                            )
-                        if _follows(distances[query, 0], indices[query, 0], distance, index):
-                            _replace_worst(distances, indices, query, k, distance, index)
-                    limit = reach(distances[query, 0], gain, radius, width)
-                    measured += count
-                    count = 0
-                low, rank = high, 3 * rank + BATCH
+        for stage in range(2 + (padded - 1) // stretch):
+            first = (stage - 1) * stretch if stage else 0
+            stop = first + stretch if stage and first + stretch < padded else padded
+            for query in range(distances.shape[0]):
+                radius = query_facts[query, RADIUS]
+                limit = reach(distances[query, 0], gain, radius, width)
+                if stage == 0:
+                    _fill_minima(grades, query, minima)
+                low, rank = done[query], k
+                while low < limit and (stage or 2 * rank < minima.size):
+                    high = TOP_GRADE if stage else _cutoff(minima, rank)
+                    column, found, count = first - SCAN, 0, 0
+                    while True:
+                        top = high if high < limit else limit
+                        while found == 0 and column + SCAN < stop and low < top:
+                            column += SCAN
+                            found = lanes_within(load(grades, query * padded + column, SCAN), low + 1, top)
+                        if found and column + lowest_bit(found) < rows.size:
+                            waiting[count] = column + lowest_bit(found)
+                            starts[count] = rows[waiting[count]] * width
+                            prefetch(values, starts[count])
+                            found &= found - 1
+                            count += 1
+                            if count < BATCH:
+                                continue
+                        if count == 0:
+                            break
+                        sum_terms(values, starts, query_values, query, sums)
+                        for i in range(count):
+                            distance, index = sums[i], first_index + waiting[i]
+                            if cosine:
+                                square = row_squares[waiting[i]]
+                                distance = cosine_distance(distance, square, query_squares[query])
+                            if _follows(distances[query, 0], indices[query, 0], distance, index):
+                                _replace_worst(distances, indices, query, k, distance, index)
+                        limit = reach(distances[query, 0], gain, radius, width)
+                        measured, count = measured + count, 0
+                    low, rank = high, 3 * rank + BATCH
+                if stage == 0:
+                    done[query] = low
         return measured
 
     return refine

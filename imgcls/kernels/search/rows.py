@@ -42,7 +42,7 @@ class Rows:
 
     def select(self, positions: NDArray[Any] | slice) -> "Rows":
         squares = self.squares[positions] if self.squares.size else self.squares
-        return replace(self, rows=_read_only(self.rows[positions]), squares=squares)
+        return replace(self, rows=read_only(self.rows[positions]), squares=squares)
 
     def sample(self, count: int, seed: int = 0) -> "Rows":
         """Rows at random. They steer the speed of a search, never its result."""
@@ -53,7 +53,7 @@ class Rows:
     def as_queries(self, train: "Rows") -> NDArray[Any]:
         """A copy in the type that the exact kernels measure against `train`."""
         chosen = self.values[self.rows]
-        return _read_only(chosen if self.whole and train.whole else chosen.astype(np.float64, copy=False))
+        return read_only(chosen if self.whole and train.whole else chosen.astype(np.float64, copy=False))
 
     def require_finite(self) -> None:
         for span in spans(len(self), _VALUES_PER_TASK // self.width):
@@ -107,7 +107,7 @@ def checked_rows(name: str, array: ArrayLike, rows: ArrayLike | None = None) -> 
             "flatten images with array.reshape(len(array), -1)"
         )
     values = np.require(values, _kernel_type(values), ["C", "A"])
-    return Rows(name, _read_only(values), _read_only(_checked_positions(rows, len(values))), np.empty(0))
+    return Rows(name, read_only(values), read_only(_checked_positions(rows, len(values))), np.empty(0))
 
 
 def widened(rows: Rows) -> Rows:
@@ -116,7 +116,7 @@ def widened(rows: Rows) -> Rows:
         return rows
     values = np.zeros((len(rows.values), NARROWEST), rows.values.dtype)
     values[:, : rows.width] = rows.values
-    return replace(rows, values=_read_only(values))
+    return replace(rows, values=read_only(values))
 
 
 def _kernel_type(values: NDArray[Any]) -> Any:
@@ -138,7 +138,11 @@ def _checked_positions(rows: ArrayLike | None, count: int) -> NDArray[np.intp]:
     return positions.astype(np.intp)
 
 
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple

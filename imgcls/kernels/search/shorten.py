@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from imgcls.parallel import map_threads, single_threaded_blas, spans, thread_count
 
-_POWER_STEPS = 2
 _LEAST_VARIANCE = 1e-9  # of the largest; weaker directions are rounding noise
 _LARGEST_GROUP = 64
 
@@ -27,17 +26,24 @@ def _product(left: NDArray[np.float32], right: NDArray[np.float32]) -> NDArray[n
     return np.vstack(map_threads(lambda part: left[part] @ right, parts))
 
 
-def principal_basis(sample: NDArray[np.float32], count: int) -> NDArray[np.float32]:
-    """Roughly the first `count` principal directions of centred rows, as columns of spectral norm at most 1."""
+def principal_directions(sample: NDArray[np.float32], count: int) -> NDArray[np.float32]:
+    """Roughly the first `count` principal directions of centred rows, as columns: one step of block power."""
     with single_threaded_blas():
-        basis = sample[:count].T
-        for _ in range(_POWER_STEPS):
-            basis = _product(sample.T, _orthonormal(_product(sample, basis)))
-        basis = _orthonormal(basis)
-        wide = basis.astype(np.float64)
-        # No eigenvalue exceeds the largest absolute row sum. The margin covers the rounding of the division.
-        norm = np.sqrt(max(1.0, np.abs(wide.T @ wide).sum(axis=1).max()))
-    return (wide / (norm * (1 + 1e-5))).astype(np.float32)
+        return _orthonormal(_product(sample.T, _orthonormal(_product(sample, sample[:count].T))))
+
+
+def spread_evenly(basis: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The same span, turned by a Hadamard matrix so that all coordinates vary alike and suit one int8 step."""
+    numbers = np.arange(basis.shape[1])
+    signs = (-1.0) ** np.bitwise_count(numbers[:, None] & numbers)
+    return _product(basis, signs.astype(np.float32))
+
+
+def contracting_scale(basis: NDArray[np.float32]) -> float:
+    """A factor under which projecting on `basis` lengthens no vector. The margin dwarfs LAPACK's error."""
+    wide = basis.astype(np.float64)
+    with single_threaded_blas():
+        return float((1 - 1e-6) / np.sqrt(max(1.0, np.linalg.eigvalsh(wide.T @ wide)[-1])))
 
 
 def _pooled(array: NDArray[Any], members: int, lag: int) -> list[NDArray[Any]]:

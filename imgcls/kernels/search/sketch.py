@@ -4,7 +4,8 @@ A row x is moved to y = gain·x − shift (x as a unit vector, for cosine), then
 lengthens no difference, then rounded to a code. docs/exact-search.md derives the allowances made here.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,21 +13,20 @@ from numpy.typing import NDArray
 
 from imgcls.kernels.cpu import LANES, TILE_ROWS, VECTOR_BYTES
 from imgcls.kernels.jit import aligned_empty
-from imgcls.kernels.search import codes
 from imgcls.kernels.search.bounds import panel_layout
-from imgcls.kernels.search.codes import RADIUS, ROUNDING
+from imgcls.kernels.search.codes import RADIUS, ROUNDING, centre_rows, coder, packer
+from imgcls.kernels.search.projection import Projection
 from imgcls.kernels.search.refine import SCAN
-from imgcls.kernels.search.rows import Rows
+from imgcls.kernels.search.rows import Rows, read_only, round_up
 from imgcls.parallel import map_threads, spans
 
 WIDEST = 2**23
 """Beyond this many columns, sums of codes could overflow."""
-FINEST_STEP = 2.0**-40
+TYPICAL_BITS = 10
+"""Typical values of y are near 2¹⁰, which puts their distances amid the range of the grades."""
+FINEST_STEP = 2.0**-20
 """Also the least radius: it outweighs all that underflow can lose."""
-_WILDEST_SQUARE = 2.0**80
-_BLOCK_BYTES = 2**19
-_PROJECTED_BLOCK_BYTES = 2**22  # BLAS copies the whole basis for each block
-_TASK_BYTES = 2**23
+_TASK_VALUES = 2**21
 
 
 class Coded(NamedTuple):
@@ -35,115 +35,102 @@ class Coded(NamedTuple):
     biases: NDArray[np.int32]
 
 
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
-
-
 @dataclass(frozen=True)
 class Sketch:
     code_type: Any
     """uint8 for L1; int8 or int16 for L2 and cosine."""
     gain: float
-    """A power of two that brings typical values near 1."""
+    """A power of two."""
     shift: NDArray[np.float64]
     step: float = FINEST_STEP
-    """The step between uint8 codes; the least step between the others."""
-    basis: NDArray[np.float32] | None = None
-    """Columns to project on, with a spectral norm of at most 1."""
-    groups: NDArray[np.uint32] | None = None
+    """The step between uint8 codes; the least step between the others. A float32 value."""
+    projection: Projection | None = None
+    groups: NDArray[np.uint32] = field(default_factory=lambda: np.empty((0, 0), np.uint32))
     """Members × groups: disjoint sets of columns to add up."""
 
     @property
     def columns(self) -> int:
-        shortener = self.groups if self.basis is None else self.basis
-        return len(self.shift) if shortener is None else int(shortener.shape[1])
+        return int(
+            self.projection.basis.shape[1] if self.projection else self.groups.shape[1] or len(self.shift)
+        )
 
     @property
     def code_bytes(self) -> int:
         return round_up(self.columns * np.dtype(self.code_type).itemsize, VECTOR_BYTES)
 
-    def centred(
-        self, rows: Rows, out: NDArray[np.float32] | None = None
-    ) -> tuple[NDArray[Any], NDArray[Any]]:
-        """y for each row, padded with zeros, and ‖y‖. A row too large for float32 is zeros, of infinite length."""
-        block = np.empty((len(rows), round_up(rows.width, LANES)), np.float32) if out is None else out
-        factors = np.full(len(rows), self.gain)
-        if rows.squares.size:
-            np.divide(factors, np.sqrt(rows.squares), out=factors, where=rows.squares > 0)
-        squares = np.empty(len(rows), np.float32)
-        codes.centre_rows(rows.bits, rows.rows, factors, self.shift, block, squares)
-        if not squares.max() < _WILDEST_SQUARE:
-            wild = np.flatnonzero(~(squares < _WILDEST_SQUARE))
-            rows.select(wild).require_finite()
-            block[wild], squares[wild] = 0, np.inf
-        return block, np.sqrt(squares)
-
-    def _drift(self) -> float:
-        """How far float32 arithmetic can move a row before it is coded, as a multiple of ‖y‖."""
-        width = len(self.shift)
-        if self.code_type is np.uint8:
-            members = 1 if self.groups is None else len(self.groups)
-            return float(2 * (members + 4) * ROUNDING * np.sqrt(width))
-        return float(ROUNDING * (8 + (0 if self.basis is None else 1.01 * width * np.sqrt(self.columns))))
-
-    def _code(self, rows: Rows, block: NDArray[np.float32], out: Coded) -> None:
-        """Fill the first rows of `out`. `block` is scratch."""
-        _, lengths = self.centred(rows, block)
-        if self.basis is not None:
-            block = block[: len(rows), : rows.width] @ self.basis
-        elif self.groups is not None:
-            pooled = np.zeros((round_up(len(rows), 4), round_up(self.columns, LANES)), np.float32)
-            codes.pool_columns(block[: len(pooled)], self.groups, pooled)
-            block = pooled
-        unit_error = self.gain * (rows.width + 8) * 2.0**-52 if rows.squares.size else 0
-        out.facts[: len(rows), RADIUS] = lengths * self._drift() + (FINEST_STEP + unit_error)
-        coder = codes.code_levels if self.code_type is np.uint8 else codes.scaled_coder(self.code_type)
-        coder(block[: len(rows)], self.step, out.words.view(self.code_type), out.facts, out.biases)
-
-    def _blank(self, count: int) -> Coded:
-        word_type, _ = panel_layout(self.code_type)
-        words = aligned_empty((count, self.code_bytes), np.uint8)
-        words.fill(0)
-        return Coded(words.view(word_type), np.zeros((count, 3), np.float32), np.zeros(count, np.int32))
-
-    def _scratch(self, count: int) -> NDArray[np.float32]:
-        """A block for up to `count` rows, small enough to stay in the cache from one kernel to the next."""
-        width = round_up(len(self.shift), LANES)
-        size = _BLOCK_BYTES if self.basis is None else _PROJECTED_BLOCK_BYTES
-        block = aligned_empty((round_up(min(count, size // (4 * width) + 1), LANES), width), np.float32)
-        block[-LANES:] = 0  # pooling reads a few rows past the last
-        return block
+    def centred(self, rows: Rows) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """y and ‖y‖ for each row."""
+        block, lengths = np.empty((len(rows), rows.width), np.float32), np.empty(len(rows), np.float32)
+        centre_rows(rows.bits, rows.rows, self._factors(rows), self.shift, block, lengths)
+        return block, lengths
 
     def code_queries(self, queries: Rows) -> Coded:
         """Codes row by row, padded to whole tiles."""
-        out = self._blank(round_up(len(queries), TILE_ROWS))
-        block = self._scratch(len(queries))
-        for span in spans(len(queries), len(block)):
-            self._code(queries.select(span), block, Coded(*(part[span] for part in out)))  # type: ignore[arg-type]
+        out = self._code(queries, TILE_ROWS)
         if self.code_type is np.int8:
             out.words.view(np.uint8)[:] ^= 128
         return out
 
     def code_train(self, train: Rows, space: NDArray[np.uint8]) -> Coded:
-        """Codes in panels, which are laid in `space`; facts are 3 × rows. Padding rows get infinite bounds."""
+        """Codes in panels, which are laid in `space`, padded to a multiple of SCAN rows. Facts are 3 × rows."""
         word_type, height = panel_layout(self.code_type)
         padded = round_up(len(train), SCAN)
         panels = space[: padded * self.code_bytes].view(word_type).reshape(padded // height, -1, height)
-        facts, biases = np.zeros((3, padded), np.float32), np.zeros(padded, np.int32)
-        facts[RADIUS, len(train) :] = -np.inf
-        panels[len(train) // height :] = 0
+        facts, biases = np.empty((3, padded), np.float32), np.empty(padded, np.int32)
 
-        def code_span(task: slice) -> None:
-            block = self._scratch(task.stop - task.start)
-            coded = self._blank(len(block))
-            for first in range(task.start, task.stop, len(block)):
-                count = min(len(block), task.stop - first)
-                span = slice(first, first + count)
-                self._code(train.select(span), block, coded)
-                coded.words[count:] = 0
-                codes.packer(word_type)(coded.words[: round_up(count, LANES)], first, panels)
-                facts[:, span], biases[span] = coded.facts[:count].T, coded.biases[:count]
+        def code_span(span: slice) -> None:
+            coded = self._code(train.select(span), SCAN)
+            packer(word_type)(coded.words, panels[span.start // height :])
+            facts[:, span], biases[span] = coded.facts.T, coded.biases
 
-        task_bytes = _TASK_BYTES * (4 if len(train) * train.width > 8 * _TASK_BYTES else 1)
-        map_threads(code_span, spans(len(train), round_up(task_bytes // (4 * train.width) + 1, SCAN)))
+        map_threads(code_span, spans(padded, round_up(_TASK_VALUES // train.width + 1, SCAN)))
+        facts[RADIUS, len(train) :] = -np.inf  # the padding takes the top grade
         return Coded(panels, facts, biases)
+
+    def _factors(self, rows: Rows) -> NDArray[np.float64]:
+        factors = np.full(len(rows), self.gain)
+        if rows.squares.size:
+            np.divide(factors, np.sqrt(rows.squares), out=factors, where=rows.squares > 0)
+        return factors
+
+    @cached_property
+    def _projected_shift(self) -> NDArray[np.float64]:
+        assert self.projection
+        return np.asarray(np.einsum("i,ij", self.shift, self.projection.basis) * self.projection.scale)
+
+    def _projected(self, rows: Rows, projection: Projection) -> tuple[tuple[Any, ...], Any]:
+        """What to code in place of the rows, and the error that each already carries."""
+        numbers = read_only(np.arange(len(rows), dtype=np.intp))
+        if projection.in_bytes:
+            values, factors = read_only(projection.of_pixels(rows)), self._factors(rows) * projection.scale
+            longest = 1 if rows.squares.size else 255 * np.sqrt(rows.width)
+            return (values, numbers, factors, self._projected_shift), self.gain * longest * 2.0**-50
+        block, lengths = self.centred(rows)
+        factors, shift = np.full(len(rows), projection.scale), np.zeros(self.columns)
+        drift = ROUNDING * (4 + 1.01 * rows.width * np.sqrt(self.columns))
+        return (read_only(block @ projection.basis), numbers, factors, shift), lengths * drift
+
+    def _code(self, rows: Rows, multiple: int) -> Coded:
+        count = round_up(len(rows), multiple)
+        codes = np.zeros((count, self.code_bytes), np.uint8).view(self.code_type)
+        facts, biases = np.zeros((count, 3), np.float32), np.zeros(count, np.int32)
+        radii = facts[: len(rows), RADIUS]
+        radii[:] = FINEST_STEP + (self.gain * (rows.width + 8) * 2.0**-52 if rows.squares.size else 0)
+        if self.projection:
+            source, errors = self._projected(rows, self.projection)
+            radii += errors
+        else:
+            source = rows.bits, rows.rows, self._factors(rows), self.shift
+        width = source[0].shape[1]
+        drift = ROUNDING * (2 * (len(self.groups) + 5) * np.sqrt(width) if self.code_type is np.uint8 else 8)
+        scratch = tuple(_aligned_zeros(round_up(size, LANES)) for size in (width, self.groups.shape[1]))
+        coder(self.code_type)(source, self.groups, drift, self.step, scratch, (codes, facts, biases))
+        if radii.max() == np.inf:
+            rows.select(radii == np.inf).require_finite()
+        return Coded(codes.view(panel_layout(self.code_type)[0]), facts, biases)
+
+
+def _aligned_zeros(size: int) -> NDArray[np.float32]:
+    array = aligned_empty((size,), np.float32)
+    array.fill(0)
+    return array

@@ -12,17 +12,17 @@ from imgcls.kernels.jit import aligned_empty
 from imgcls.kernels.search.bounds import bounder
 from imgcls.kernels.search.exact import BATCH
 from imgcls.kernels.search.refine import SCAN, minima_count, refiner, sort_heaps
-from imgcls.kernels.search.rows import Rows
-from imgcls.kernels.search.sketch import Coded, Sketch, round_up
+from imgcls.kernels.search.rows import Rows, round_up
+from imgcls.kernels.search.sketch import Coded, Sketch
 from imgcls.parallel import map_threads, spans, thread_count
 from imgcls.progress import Advance
 
 _CHUNK_ROWS = 2**16
 _CHUNK_BYTES = 192 * 2**20
 _CHUNK_BYTES_PER_QUERY = 2**17  # for a few queries, fresh memory costs more than extra chunks do
-_BOUNDS_BYTES = 96 * 2**20  # over all threads
+_BOUNDS_BYTES = 64 * 2**20  # over all threads
 _QUERY_BYTES = 2**25  # of one block of queries, as float64
-_BLOCK_QUERIES = 96
+_BLOCK_QUERIES = 192
 _SMALLEST_TASK = 2**27  # code bytes times queries; less is not worth a thread
 
 
@@ -65,17 +65,17 @@ class Sweep:
         threads, count = thread_count(), len(self.queries)
         most = min(
             _BLOCK_QUERIES,
-            _BOUNDS_BYTES // (4 * chunk_rows * threads),
+            _BOUNDS_BYTES // (2 * chunk_rows * threads),
             _QUERY_BYTES // (8 * self.train.width),
         )
         share = max(-(-count // threads), _SMALLEST_TASK // (chunk_rows * self.sketch.code_bytes))
         return round_up(max(1, min(most, share)), TILE_ROWS)
 
-    def _bounds_buffer(self, shape: tuple[int, int]) -> NDArray[np.float32]:
+    def _bounds_buffer(self, shape: tuple[int, int]) -> NDArray[np.uint16]:
         """Each thread keeps its own, so that the pages are not faulted in again for every block."""
         size = shape[0] * shape[1]
         if len(getattr(self._buffers, "bounds", ())) < size:
-            self._buffers.bounds = aligned_empty((size,), np.float32)
+            self._buffers.bounds = aligned_empty((size,), np.uint16)
         buffer: NDArray[Any] = self._buffers.bounds
         return buffer[:size].reshape(shape)
 
@@ -88,18 +88,24 @@ class Sweep:
         padded = len(coded.biases)
         bounds = self._bounds_buffer((len(words), padded))
         partial = aligned_empty((len(words), coded.words.shape[2]), words.dtype)
-        bounder(self.sketch.code_type)(*coded, words, facts, partial, bounds)
+        bounder(self.sketch.code_type)(tuple(coded), words, facts, partial, bounds)
 
         values = queries.as_queries(train)
         heaps = self.distances[block], self.indices[block]
-        minima = aligned_empty((minima_count(self.k, padded),), np.float32)
+        minima = aligned_empty((minima_count(self.k, padded),), np.uint16)
         measured = refiner(self.metric, values.dtype == np.uint8)(
             (train.bits, train.rows, train.squares, chunk.start),
             (values, queries.squares, facts),
             bounds,
             self.sketch.gain,
             heaps,
-            (minima, np.zeros(BATCH, np.intp), np.zeros(BATCH, np.intp), np.empty(BATCH)),
+            (
+                minima,
+                np.full(len(queries), -1, np.intp),
+                np.zeros(BATCH, np.intp),
+                np.zeros(BATCH, np.intp),
+                np.empty(BATCH),
+            ),
         )
         if chunk.stop == len(self.train):
             sort_heaps(*heaps)
