@@ -17,7 +17,7 @@ _PAGE = "index.html"
 
 
 def report(runs: Sequence[str | Path] = (), out: Path | None = None) -> dict[str, Any]:
-    """Report on one run (by default the newest), or compare several. Nothing is scored, and no result changes.
+    """Report on one run (by default the newest), or compare several. No result changes.
 
     Returns `report` (the page), `figures`, `missing` and, for several runs, `comparisons`.
     """

@@ -3,7 +3,6 @@
 import io
 import logging
 import re
-import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,13 +15,13 @@ from markupsafe import Markup
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Bbox
 from PIL import Image
 
 from imgcls.progress import printable
-from imgcls.report.fonts import FONT, cover_glyphs
+from imgcls.report.fonts import FONT, cover_glyphs, letter_width
 from imgcls.report.page import Panel
 from imgcls.tables import Table
 
@@ -60,7 +59,7 @@ _STYLE: dict[str, Any] = {
     "legend.fontsize": SMALL,
     "legend.handletextpad": 0.4,
     "legend.handlelength": 1.4,
-    "legend.columnspacing": 1.2,
+    "legend.columnspacing": 1.0,
     "legend.borderpad": 0.1,
     "image.interpolation": "none",
     "figure.constrained_layout.w_pad": 0.06,
@@ -110,27 +109,27 @@ def write_beside(axes: Axes, texts: Sequence[str]) -> None:
     column.spines.right.set_visible(False)
 
 
-def legend(figure: Figure, entries: Sequence[tuple[Artist | Any, str]]) -> None:
+def legend(figure: FigureBase, entries: Sequence[tuple[Artist, str]]) -> None:
     # Matplotlib drops a label that starts with an underscore, hence the hair space.
     handles, labels = [handle for handle, _ in entries], [f"\u200a{label}" for _, label in entries]
     figure.legend(handles, labels, loc="outside upper center", ncols=len(entries))
 
 
 def as_percent(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(
         FuncFormatter(lambda share, _: f"{100 * share:.5g}%" if 0 <= share < 1.0001 else "")
     )
 
 
 def shorten(text: str, longest: int) -> str:
-    """One line of at most `longest` Latin letters' width, cut in the middle: names often differ at the end."""
+    """One line as wide as `longest` ordinary letters, cut in the middle: names often differ at the end."""
     text = printable(text).replace("\n", "\\n")
-    widths = [2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text]
+    widths = [letter_width(letter) for letter in text]
     if sum(widths) <= longest:
         return text
-    head = sum(width <= longest // 2 for width in accumulate(widths))
-    tail = sum(width <= (longest - 1) // 2 for width in accumulate(reversed(widths)))
+    head = sum(width <= (longest - 2) / 2 for width in accumulate(widths))
+    tail = sum(width <= (longest - 1) / 2 for width in accumulate(reversed(widths)))
     return f"{text[:head]}…{text[len(text) - tail :]}"
 
 
@@ -152,7 +151,9 @@ def chart_panel(name: str, title: str, figure: Figure, note: str = "", table: Ta
 def titled_png(figure: Figure, title: str) -> bytes:
     """The page has headings of its own, so only the file gets the title."""
     width, height = figure.get_size_inches()
-    heading = shorten(title, int(width * 11))
+    heading = shorten(title, int(width * 10))
+    for key in figure.legends:  # or it would rise with the top of the frame
+        key.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
     figure.text(0.08 / width, 1 + 0.1 / height, heading, size=10, weight="bold")
     cover_glyphs(figure)
     out = io.BytesIO()

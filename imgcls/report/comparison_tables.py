@@ -9,14 +9,14 @@ from imgcls.tables import Table
 
 def comparison_tables(comparisons: Sequence[Result]) -> list[tuple[str, Table]]:
     """A title and a table for each ranking, and one for the runs that no ranking holds."""
-    tables = [(ranking_title(group), ranking_table(group)) for group in comparisons if group["ranked"]]
+    tables = [
+        (f"Ranked on the same {group['scored_on']}", ranking_table(group))
+        for group in comparisons
+        if group["ranked"]
+    ]
     if lone := unranked(comparisons):
         tables.append(("Not ranked", unranked_table(lone)))
     return tables
-
-
-def ranking_title(group: Result) -> str:
-    return f"Ranked on the same {group['scored_on']}"
 
 
 def ranking_table(group: Result) -> Table:
@@ -33,15 +33,15 @@ def ranking_table(group: Result) -> Table:
             {"mean": PERCENT, "std": PERCENT},
             "Each run's best candidate. Folds share training rows, so these gaps get no significance test.",
         )
-    rows = [[best["name"], best["accuracy"], interval(best), None, None, None, "best"]]
+    rows = [[best["name"], best["accuracy"], "best", interval(best), None, None, None]]
     for row in others:
         test = [row["only_best"], row["only_this"], p_value(row["adjusted_p"])]
-        rows.append([row["name"], row["accuracy"], interval(row), *test, verdict(row)])
+        rows.append([row["name"], row["accuracy"], verdict(row), interval(row), *test])
     pairs = len(rows) * len(others) // 2
+    adjusted = f", Holm-adjusted for all {pairs} pairs of runs" if pairs > 1 else ""
     sentences = [
-        "Lost: images that only the best got right. Won: those that only this run did. "
-        f"p is from McNemar's exact test on the two{f', Holm-adjusted for all {pairs} pairs' if pairs > 1 else ''}; "
-        "below 0.05 counts as real."
+        "Lost: images that only the best got right. Won: those that only this run did.",
+        f"p is from McNemar's exact test on the two{adjusted}; below 0.05 counts as real.",
     ]
     if group["repeats_left_out"]:
         sentences.append(
@@ -49,7 +49,7 @@ def ranking_table(group: Result) -> Table:
         )
     if group["kind"] == "validation":
         sentences.append("Settings that were chosen on these rows look better here than they are.")
-    columns = ["run", "accuracy", "95% interval", "lost", "won", "p", "verdict"]
+    columns = ["run", "accuracy", "verdict", "95% interval", "lost", "won", "p"]
     return Table(columns, rows, {"accuracy": PERCENT, "lost": COUNT, "won": COUNT}, " ".join(sentences))
 
 

@@ -2,39 +2,54 @@
 
 from contextlib import suppress
 from functools import cache
+from itertools import groupby
 
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import FontEntry, fontManager, get_font
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
 FONT = "DejaVu Sans"
+_ORDINARY_WIDTH, _PLACEHOLDER_WIDTH = 0.6, 1.15  # ems
 
 
 def cover_glyphs(figure: Figure) -> None:
     """Give each text the fallback fonts that it needs, as far as they are installed."""
     for text in figure.findobj(Text):
         if not text.get_text().isascii():
-            families = (_family_with(letter) for letter in text.get_text())
-            text.set_fontfamily(list(dict.fromkeys([FONT, *filter(None, families)])))
+            fonts = filter(None, map(_font_with, text.get_text()))
+            text.set_fontfamily(list(dict.fromkeys([FONT, *(font.name for font in fonts)])))
 
 
 @cache
-def _family_with(letter: str) -> str | None:
-    return next((name for name, path in _upright_fonts() if ord(letter) in _letters_in(path)), None)
+def letter_width(letter: str) -> float:
+    """In ordinary letters: `i` is under a half, and `W` or `猫` is over one and a half."""
+    if (entry := _font_with(letter)) is None:
+        return _PLACEHOLDER_WIDTH / _ORDINARY_WIDTH
+    font = get_font(entry.fname)
+    font.set_size(100, 72)
+    return font.load_char(ord(letter)).linearHoriAdvance / 2**16 / 100 / _ORDINARY_WIDTH
 
 
 @cache
-def _upright_fonts() -> list[tuple[str, str]]:
+def _font_with(letter: str) -> FontEntry | None:
+    return next((font for font in _upright_fonts() if ord(letter) in _letters_in(font.fname)), None)
+
+
+@cache
+def _upright_fonts() -> list[FontEntry]:
     """One file for each family, likeliest first. Last Resort holds a placeholder for every letter."""
     entries = sorted(
         (font for font in fontManager.ttflist if font.style == "normal" and "Last Resort" not in font.name),
-        key=lambda font: (font.name != FONT, "Sans" not in font.name, font.name, font.weight != 400),
+        key=lambda font: (
+            font.name != FONT,
+            "Sans" not in font.name,
+            font.name,
+            font.weight != 400,
+            font.stretch != "normal",
+        ),
     )
-    files: dict[str, str] = {}
-    for font in entries:
-        files.setdefault(font.name, font.fname)
-    return list(files.items())
+    return [next(family) for _, family in groupby(entries, lambda font: font.name)]
 
 
 @cache

@@ -18,7 +18,7 @@ from imgcls.report.page import Panel, fill
 _LONGEST_SIDE = 96
 _LONGEST_LOSSLESS_SIDE = 48
 _SHEET_WIDTH, _MARGIN, _TILE_GAP, _CARD_GAP, _LINE = 1500, 16, 6, 28, 28  # pixels
-_LETTER = 11  # pixels that a caption's average letter takes, with some to spare
+_LETTER = 11  # pixels that an ordinary letter of a caption takes
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Tile:
 class Card:
     tiles: Sequence[Tile]
     heading: str = ""
+    answer: str = ""
+    """A wrong answer, under the heading."""
     details: Sequence[str] = ()
 
 
@@ -62,14 +64,15 @@ def gallery_panel(
 
 def as_picture(weights: NDArray[Any]) -> NDArray[np.uint8]:
     """H×W×C signed weights: zero is mid-grey, and a few outliers may saturate."""
-    reach = float(np.quantile(np.abs(weights), 0.995)) or float(np.abs(weights).max()) or 1.0
+    sizes = np.abs(weights[weights != 0])
+    reach = min(np.quantile(sizes, 0.995), 2 * np.quantile(sizes, 0.9)) if len(sizes) else 1.0
     return np.asarray(np.rint(127.5 + 127.5 * np.clip(weights / reach, -1, 1)), np.uint8)
 
 
 def _sheet(cards: Sequence[Card], across: int, size: int, marks_first: bool) -> Figure:
     """All tiles pasted into one image, which draws far faster than an Axes for each."""
     side = 3 * size // 2 + 8
-    headed = any(card.heading for card in cards)
+    headed = max(bool(card.heading) + bool(card.answer) for card in cards)
     captioned = any(tile.caption for card in cards for tile in card.tiles)
     lines = headed + captioned + max(len(card.details) for card in cards)
     gap = _CARD_GAP if lines and across > 1 else 2 * _TILE_GAP
@@ -88,7 +91,8 @@ def _sheet(cards: Sequence[Card], across: int, size: int, marks_first: bool) -> 
     for number, card in enumerate(cards):
         row, column = divmod(number, columns)
         left, top = _MARGIN + column * (card_width + gap), row * (card_height + gap) + headed * _LINE
-        write(card.heading, left, top - _LINE, card_width, INK)
+        write(card.heading, left, top - headed * _LINE, card_width, INK)
+        write(card.answer, left, top - _LINE, card_width, RED)
         for place, tile in enumerate(card.tiles):
             image = ImageOps.pad(
                 tile.thumbnail().convert("RGB"), (side, side), Image.Resampling.NEAREST, "white"

@@ -39,6 +39,8 @@ class Section:
     note: str = ""
     panels: list[Panel] = field(default_factory=list)
     missing: list[dict[str, str]] = field(default_factory=list)
+    owner: str = ""
+    """The run that it is about, on a page that speaks of several."""
 
     def add(
         self,

@@ -39,8 +39,7 @@ def describe_model(saved: SavedRun) -> str:
     return name
 
 
-def run_sections(saved: SavedRun, prefix: str = "") -> list[Section]:
-    """`prefix` starts each title, on a page that speaks of other runs too."""
+def run_sections(saved: SavedRun) -> list[Section]:
     record, metrics, scores = saved.record, saved.metrics_if_any(), saved.scores()
     sections = [_evaluation_section(saved, scored) for scored in scores]
 
@@ -77,10 +76,7 @@ def run_sections(saved: SavedRun, prefix: str = "") -> list[Section]:
     repeating.add("time", timings.stages, saved, scores)
     repeating.add("commands", provenance.commands, saved, scores)
     repeating.add("config", provenance.config, saved)
-    sections += [model, images, repeating]
-    for section in sections:
-        section.title = prefix + section.title
-    return sections
+    return [*sections, model, images, repeating]
 
 
 def score_stats(saved: SavedRun) -> list[Stat]:
@@ -105,7 +101,7 @@ def run_notices(saved: SavedRun) -> list[Notice]:
         ]
         command = provenance.command("crossval", "--resume", run.path) if resumable else ""
         notices.append(Notice(f"This run {state}. {record.error or ''}", command))
-    if run.has_model and saved.metrics_if_any() and not any(scored.split == "test" for scored in scores):
+    if saved.awaits_test():
         if record.data.rows["test"]:
             text = f"The test {saved.noun} have not been scored. Once the settings are final, run:"
             notices.append(Notice(text, provenance.command("eval", run.path)))
@@ -115,7 +111,8 @@ def run_notices(saved: SavedRun) -> list[Notice]:
     for scored in scores:
         summary = scored.summary
         if summary["repeats"]:
-            text = f"{summary['repeats']:,} of the {summary['total']:,} {scored.label} {saved.noun} repeat training ones"
+            share = f"{summary['repeats']:,} of the {summary['total']:,}"
+            text = f"{share} {scored.label} {saved.noun} repeat training ones"
             if rest := summary["without_repeats"]:
                 text += (
                     f". Without them the accuracy is {rest['accuracy']:.1%} (95% interval {interval(rest)})."
@@ -137,8 +134,8 @@ def _accuracy_stat(saved: SavedRun, scored: Scored) -> Stat:
         else f"Accuracy on {scored.label}"
     )
     detail = (
-        f"{summary['correct']:,} of {counted(summary['total'], saved.noun)}. "
-        f"{margin(summary)}: the 95% interval is {interval(summary)}."
+        f"{summary['correct']:,} of {counted(summary['total'], saved.noun)}\n"
+        f"{margin(summary)}: the 95% interval is {interval(summary)}"
     )
     return Stat(label, f"{summary['accuracy']:.1%}", detail)
 
@@ -171,14 +168,13 @@ def _evaluation_section(saved: SavedRun, scored: Scored) -> Section:
     )
     commonest = max(row["total"] for row in summary["per_class"]) / summary["total"]
     note = (
-        f"{summary['accuracy']:.1%} of {counted(summary['total'], saved.noun)} are right ({margin(summary)}). "
+        f"{summary['accuracy']:.1%} of {counted(summary['total'], saved.noun)}, {margin(summary)}. "
         f"With every class counting equally it is {summary['balanced_accuracy']:.1%}; "
         f"always answering with the commonest class would get {commonest:.1%}."
     )
     section = Section(title, note)
     section.add("class scores", classes.class_panels, scored)
-    if saved.has_images:
-        section.add(f"{scored.label} mistakes", mistakes.mistakes, saved, scored)
+    section.add(f"{scored.label} mistakes", mistakes.mistakes, saved, scored)
     return section
 
 

@@ -80,6 +80,12 @@ class SavedRun:
             for (name, summary), label in zip(found, labels, strict=True)
         ]
 
+    def is_tested(self) -> bool:
+        return any(scored.split == "test" for scored in self.scores())
+
+    def awaits_test(self) -> bool:
+        return self.run.has_model and bool(self.metrics_if_any()) and not self.is_tested()
+
     def evaluation(self, scored: Scored) -> Evaluation:
         return self._once(f"evaluation {scored.name}", lambda: self.run.evaluation(scored.name))
 
@@ -110,7 +116,7 @@ class SavedRun:
         dataset = self.dataset()
         rows = dataset.train
         if not (self.data_is_unchanged() and len(rows) == self.record.data.rows["train"]):
-            known = self.pipeline().training_ids if self.run.has_model else []
+            known = self.pipeline().training_ids if self.run.has_model else np.empty(0, np.uint64)
             rows = rows[np.isin(dataset.samples.ids[rows], known)]
         if not len(rows):
             raise self.changed(self.config().data.source)

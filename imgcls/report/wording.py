@@ -9,9 +9,10 @@ from imgcls.rundir import Record
 
 
 def duration(seconds: float) -> str:
-    if seconds >= 120:
-        return f"{seconds / 60:,.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.{3 if seconds > 0.01 else 2}g} ms"
+    for unit, size, least in (("h", 3600, 7200), ("min", 60, 120), ("s", 1, 0.9995), ("ms", 1e-3, 0.9995e-3)):
+        if seconds >= least:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{1e6 * seconds:.0f} µs"
 
 
 def counted(count: int, noun: str) -> str:

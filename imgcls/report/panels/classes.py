@@ -45,7 +45,7 @@ def _confusion_matrix(scored: Scored, confusion: NDArray[Any]) -> Panel:
     count = len(kept)
     wide = count > _MOST_NARROW
     side = 10.0 if wide else charts.WIDTH
-    size = min(9.0, 72 * (side - 1.5) / count * 0.95)
+    size = min(9.0, 72 * (side - 1.3) / count)
     names = [shorten(classes[number], 18 if wide else 14) for number in kept]
     slanted = max(map(len, names)) * count > 30
     figure, axes = charts.new_chart(3.0 if count <= 4 else side - (0.2 if slanted else 0.5), side)
@@ -77,7 +77,10 @@ def _confusion_matrix(scored: Scored, confusion: NDArray[Any]) -> Panel:
 
 
 def _per_class(scored: Scored) -> Panel:
-    rows = sorted((row for row in scored.summary["per_class"] if row["total"]), key=lambda row: row["recall"])
+    rows = sorted(
+        (row for row in scored.summary["per_class"] if row["total"]),
+        key=lambda row: (row["recall"], -row["total"]),
+    )
     note = (
         "Recall is the share of a class that was found; precision, the share of its answers that were right."
     )
@@ -120,4 +123,4 @@ def _confused_pairs(confusion: NDArray[Any], most: int) -> NDArray[np.intp]:
     """Pairs × (true class, answer), commonest first."""
     pairs = np.argwhere(confusion)
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-    return pairs[np.argsort(-confusion[pairs[:, 0], pairs[:, 1]], kind="stable")[:most]]
+    return pairs.take(np.argsort(-confusion[pairs[:, 0], pairs[:, 1]], kind="stable")[:most], axis=0)

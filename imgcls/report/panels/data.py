@@ -42,8 +42,7 @@ def samples(saved: SavedRun) -> list[Panel]:
 
 def mean_images(saved: SavedRun) -> list[Panel]:
     dataset, every = saved.dataset(), saved.training_rows()
-    stride = math.ceil(len(every) * math.prod(dataset.samples.shape) / _BYTES_TO_AVERAGE)
-    rows = every[: max(16, len(every) // stride)]
+    rows = every[: max(16, _BYTES_TO_AVERAGE // math.prod(dataset.samples.shape))]
     images, labels = dataset.samples.select(rows).read(), dataset.labels[rows]
     groups = [("all classes", images)]
     if len(present := np.unique(labels)) <= _MOST_MEANS:

@@ -7,15 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.errors import ImgclsError
+from imgcls.models.base import Model
 from imgcls.models.majority import Majority
 from imgcls.models.trained import TrainedModel
 from imgcls.report.galleries import Card, Tile, gallery_panel
 from imgcls.report.page import Panel
 from imgcls.report.saved import SavedRun, Scored, find_rows
 from imgcls.report.wording import counted
+from imgcls.tables import Table
 
-_MOST_ALONE = 21
-_MOST_WITH_NEIGHBOURS = 10
+_TITLE = "The most confident mistakes"
+_MOST_ALONE = 24
+_MOST_WITH_NEIGHBOURS = 12
 _NEIGHBOURS = 5
 
 
@@ -32,30 +35,40 @@ def mistakes(saved: SavedRun, scored: Scored) -> list[Panel]:
     voted = "neighbours" in arrays
     most = _MOST_WITH_NEIGHBOURS if voted else _MOST_ALONE
     shown, rows = wrong[present][:most], rows[present][:most]
-    neighbours = _neighbours(saved, arrays["neighbours"][shown, :_NEIGHBOURS]) if voted else []
+    listed = [
+        (
+            dataset.name_of(row),
+            *(classes[arrays[key][position]] for key in ("truth", "predicted")),
+            _confidence(model, arrays, position),
+        )
+        for position, row in zip(shown.tolist(), rows.tolist(), strict=True)
+    ]
+    note = f"{len(rows)} of {counted(len(wrong), 'mistakes')}: the true class, and then the model's answer."
+    if not present.all():
+        note += f" The data has changed, and has lost {(~present).sum():,} of the mistaken {saved.noun}."
+    if not saved.has_images:
+        return [
+            Panel(_TITLE, note, table=Table(["row", "true class", "answer", "confidence"], listed), wide=True)
+        ]
 
-    confidence = "{:.0%} of the vote"
-    if isinstance(model, TrainedModel):
-        confidence = "{:.1%} sure" if model.gives_probabilities() else "score {:.3g}"
+    neighbours = _neighbours(saved, arrays["neighbours"][shown, :_NEIGHBOURS]) if voted else [[]] * len(rows)
     cards = []
-    for number, (position, row) in enumerate(zip(shown.tolist(), rows.tolist(), strict=True)):
-        truth, answer = (classes[arrays[key][position]] for key in ("truth", "predicted"))
-        sure, name = confidence.format(arrays["score"][position]), dataset.name_of(row)
-        image = dataset.samples.store[row]
-        if voted:
-            tiles = [Tile(image, truth, name), *neighbours[number]]
-            cards.append(Card(tiles, f"{truth} → {answer}", [f"{sure} · {name}"]))
-        else:
-            cards.append(Card([Tile(image, source=name)], truth, [f"→ {answer}", sure, name]))
-
-    note = f"{len(cards)} of {counted(len(wrong), 'mistakes')}: the true class, and then the model's answer."
+    for (name, truth, answer, sure), row, beside in zip(listed, rows, neighbours, strict=True):
+        details = [f"{sure} · {name}"] if len(beside) == _NEIGHBOURS else [sure, name]
+        tiles = [Tile(dataset.samples.store[row], source=name), *beside]
+        cards.append(Card(tiles, truth, f"→ {answer}", details))
     if voted:
         note += " Each framed image is followed by its nearest training images."
-    if not present.all():
-        note += f" {(~present).sum():,} of the mistaken images are no longer in the data."
-    title = "The most confident mistakes"
     size = 68 if voted else 104
-    return [gallery_panel(f"{scored.name}-mistakes", title, cards, note, size=size, marks_first=voted)]
+    return [gallery_panel(f"{scored.name}-mistakes", _TITLE, cards, note, size=size, marks_first=voted)]
+
+
+def _confidence(model: Model, arrays: Mapping[str, NDArray[Any]], position: int) -> str:
+    score = arrays["score"][position]
+    if isinstance(model, TrainedModel):
+        return f"{score:.1%} sure" if model.gives_probabilities() else f"score {score:.3g}"
+    distances = arrays["distances"][position]
+    return f"{score:.0%} of the vote" if len(distances) > 1 else f"distance {distances[0]:,.5g}"
 
 
 def surest_first(arrays: Mapping[str, NDArray[Any]]) -> NDArray[np.intp]:

@@ -9,10 +9,11 @@ from matplotlib.colors import ListedColormap
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 from imgcls.errors import ImgclsError
 from imgcls.features.embedding import Embedding
+from imgcls.matrix import Matrix
 from imgcls.models.knn import Knn
 from imgcls.report import charts
 from imgcls.report.charts import BLUE, GREEN, ORANGE, chart_panel, shorten
@@ -23,7 +24,7 @@ _MOST_VALUES = 2**22  # in a sample of rows
 _MOST_COLUMNS, _MOST_QUERIES = 300, 100
 _MOST_POINTS = 60  # of each class
 _CLASSES_TO_CHOOSE_FROM = 10
-_GRID = 150
+_GRID = 200
 _METRICS = {"l1": "cityblock", "l2": "euclidean", "cosine": "cosine"}
 _CLASS_STYLES = ((BLUE, "#c4def0", "o"), (ORANGE, "#fbe7bb", "s"), (GREEN, "#c2e8dc", "^"))
 
@@ -33,12 +34,16 @@ def distance_matrix(saved: SavedRun) -> list[Panel]:
     knn, stored, labels = _stored(saved)
     count = min(len(stored), _MOST_COLUMNS, max(12, _MOST_VALUES // stored.shape[1]))
     columns = np.argsort(labels[:count], kind="stable")
-    wanted = min(_MOST_QUERIES, count)
-    if tested := _test_rows(saved, knn, wanted):
-        kind, (queries, factor) = "test", tested
-    else:
-        kind, queries, factor = "training", stored[:count][columns], 1.0
-    distances = factor * np.nan_to_num(cdist(queries, stored[:count][columns], _METRICS[knn.metric]), nan=1.0)
+    training = stored[:count][columns]
+    tested = _test_rows(saved, min(_MOST_QUERIES, count))
+    # With no test rows at hand, a blank row still tells the factor between stored and true distances.
+    state = pipeline.preprocessing_state
+    blank = pipeline.recipe.preprocessing.apply(
+        state, Matrix.of(np.zeros((1, len(state["shift"])), np.float32))
+    )
+    searched, factor = knn.search_space(tested or blank)
+    kind, queries = ("test", searched.raw()) if tested else ("training", training)
+    distances = factor * np.nan_to_num(cdist(queries, training, _METRICS[knn.metric]), nan=1.0)
 
     figure, axes = charts.new_chart(3.3)
     low, high = np.quantile(distances, [0.005, 0.995])
@@ -74,7 +79,7 @@ def decision_regions(saved: SavedRun) -> list[Panel]:
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID).T), axis=-1)
     voters = classes[KDTree(points).query(grid, k)[1]]
 
-    figure = charts.new_figure(3.0)
+    figure = charts.new_figure(3.2)
     styles = _CLASS_STYLES[: len(chosen)]
     shades = ListedColormap([shade for _, shade, _ in styles])
     for axes, votes in zip(figure.subplots(1, 2), (1, k), strict=True):
@@ -84,7 +89,7 @@ def decision_regions(saved: SavedRun) -> list[Panel]:
             winners, shades, vmin=0, vmax=len(chosen) - 1, extent=extent, origin="lower", aspect="auto"
         )
         marks = [
-            axes.plot(*points[classes == number].T, marker, ms=3.6, color=colour, mec="white", mew=0.4)[0]
+            axes.plot(*points[classes == number].T, marker, ms=4.2, color=colour, mec="white", mew=0.4)[0]
             for number, (colour, _, marker) in enumerate(styles)
         ]
         axes.set(title=f"k = {votes}", xticks=[], yticks=[], xlabel="component 1")
@@ -107,34 +112,26 @@ def _stored(saved: SavedRun) -> tuple[Knn, NDArray[Any], NDArray[np.int64]]:
     return cast(Knn, pipeline.recipe.model), rows[:count], labels[:count]
 
 
-def _test_rows(saved: SavedRun, knn: Knn, count: int) -> tuple[NDArray[Any], float] | None:
-    """The first test rows as the model searches them, if they are at hand. Their labels play no part."""
+def _test_rows(saved: SavedRun, count: int) -> Matrix | None:
+    """The first test rows as the model sees them, if that is cheap. Their labels play no part."""
     pipeline = saved.pipeline()
     if not any(isinstance(feature, Embedding) for feature in pipeline.recipe.features):
         with suppress(ImgclsError):
             dataset = saved.dataset()
             if len(dataset.test) and saved.data_is_unchanged():
-                rows, factor = knn.search_space(
-                    pipeline.transform(dataset.samples.select(dataset.test[:count]))
-                )
-                return rows.raw(), factor
+                return pipeline.transform(dataset.samples.select(dataset.test[:count]))
     return None
 
 
 def _three_classes(stored: NDArray[Any], labels: NDArray[np.int64]) -> tuple[list[int], Any, Any]:
-    """Up to three common classes that lie far apart, a sample of them in 2-D, and each point's place among them."""
+    """Up to three common classes that lie far apart, a sample of them in 2-D, and which each point is of."""
     counts = np.bincount(labels)
     common = np.argsort(-counts, kind="stable")[: min(_CLASSES_TO_CHOOSE_FROM, np.count_nonzero(counts))]
     each = min(_MOST_POINTS, max(8, _MOST_VALUES // (len(common) * stored.shape[1])))
     samples = {label: stored[np.flatnonzero(labels == label)[:each]] for label in sorted(common.tolist())}
     means = {label: rows.mean(axis=0, dtype=np.float64) for label, rows in samples.items()}
-    chosen = max(
-        itertools.combinations(samples, min(3, len(samples))),
-        key=lambda trio: min(
-            (float(np.linalg.norm(means[a] - means[b])) for a, b in itertools.combinations(trio, 2)),
-            default=0,
-        ),
-    )
+    trios = itertools.combinations(samples, min(3, len(samples)))
+    chosen = max(trios, key=lambda trio: pdist([means[label] for label in trio]).min(initial=np.inf))
     rows = np.concatenate([samples[label] for label in chosen], dtype=np.float64)
     rows -= rows.mean(axis=0)
     energies, axes = np.linalg.eigh(rows @ rows.T)

@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from imgcls.experiments.result_tables import Result, sweep_table
 from imgcls.report import charts
-from imgcls.report.charts import BLUE, GREY, INK, MUTED, RED, SMALL, as_percent, chart_panel, shorten
+from imgcls.report.charts import INK, MUTED, RED, SMALL, as_percent, chart_panel, shorten
 from imgcls.report.page import Panel
+from imgcls.report.panels.fold_scores import draw_scores
 from imgcls.report.saved import SavedRun
 from imgcls.report.wording import setting, settings, short_key
 from imgcls.rundir import slug
@@ -35,55 +35,15 @@ def sweep_panels(saved: SavedRun) -> list[Panel]:
     if len(keys) > 1:
         panels.append(_heat_map(candidates, best, keys, values))
     for number, key in enumerate(keys[:_MOST_CURVES]):
-        points = [_best_of(candidates, best, {key: value}) for value in values[key]]
+        winners = _winners(candidates, best, key)
         note = _explain(best) + (" Each is the best over the other settings." if len(keys) > 1 else "")
         name = f"cross-validation-{slug(key)}" if number else "cross-validation"
-        figure = _profile(key, values[key], [point for point in points if point], best)
+        figure = _profile(key, values[key], [winners[repr(value),] for value in values[key]], best)
         panels.append(chart_panel(name, f"Accuracy against {short_key(key)}", figure, note))
     if not keys:
         figure = _rows([settings(best["params"]) or saved.record.model], [best], best)
         panels.append(chart_panel("cross-validation", "The one candidate", figure, _explain(best)))
     return [*panels, _table(sweep)]
-
-
-def draw_scores(
-    axes: Axes, places: Sequence[float], rows: Sequence[Result], best: Result, upright: bool
-) -> None:
-    """Each row's folds, mean and deviation at its place along one axis, and a legend for them."""
-
-    def plot(at: Any, accuracies: Any, **style: Any) -> Any:
-        return axes.plot(*((at, accuracies) if upright else (accuracies, at)), **style)[0]
-
-    at = np.array(places)
-    means, deviations = (np.array([row[name] for row in rows], float) for name in ("mean", "std"))
-    folds = np.array([row["fold_accuracies"] for row in rows], float)
-    entries = []
-    if folds.shape[1] > 1:
-        dots = plot(
-            at.repeat(folds.shape[1]), folds.ravel(), ls="", marker="o", ms=3.5, mew=0, color=GREY, alpha=0.8
-        )
-        style: dict[str, Any] = {"color": BLUE, "fmt": "none", "elinewidth": 1.1, "capsize": 2.5, "zorder": 3}
-        if upright:
-            axes.errorbar(at, means, yerr=deviations, **style)
-        else:
-            axes.errorbar(means, at, xerr=deviations, **style)
-        entries.append((dots, "one fold"))
-    line = plot(at, means, ls="-" if upright else "", marker="o", ms=4.5, color=BLUE, zorder=4)
-    entries.append((line, "mean ± std" if folds.shape[1] > 1 else "validation"))
-    if best in rows and len(rows) > 1:
-        star = plot(
-            at[rows.index(best)], best["mean"], ls="", marker="D", ms=7, color=RED, mec="white", zorder=5
-        )
-        entries.append((star, f"best: {best['mean']:.1%}"))
-    if (diverged := np.isnan(means)).any():
-        edge = axes.get_xaxis_transform() if upright else axes.get_yaxis_transform()
-        cross = plot(at[diverged], [0.03] * diverged.sum(), ls="", marker="x", color=INK, transform=edge)
-        entries.append((cross, "diverged"))
-    axes.margins(**{"y" if upright else "x": 0.1})
-    as_percent(axes.yaxis if upright else axes.xaxis)
-    label = "cross-validation accuracy" if folds.shape[1] > 1 else "validation accuracy"
-    axes.set(**{"ylabel" if upright else "xlabel": label})
-    charts.legend(axes.get_figure(root=True), entries)  # type: ignore[arg-type]
 
 
 def _explain(best: Result) -> str:
@@ -95,19 +55,22 @@ def _explain(best: Result) -> str:
 
 def _values(candidates: Sequence[Result], key: str) -> list[Any]:
     """A key's distinct values: numbers in order, and then the rest as the grid has them."""
-    found = {setting(value): value for value in (c["params"][key] for c in candidates if key in c["params"])}
-    numbers = sorted({c["params"][key] for c in candidates if _is_number(c["params"].get(key))})
-    return [*numbers, *(value for value in found.values() if not _is_number(value))]
+    found = {repr(c["params"][key]): c["params"][key] for c in candidates if key in c["params"]}.values()
+    return [*sorted(filter(_is_number, found)), *(value for value in found if not _is_number(value))]
 
 
 def _is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
-def _best_of(candidates: Sequence[Result], best: Result, wanted: Result) -> Result | None:
-    """The best candidate with these settings; one that diverged only if all did."""
-    matching = (c for c in candidates if all(c["params"].get(k, _UNUSED) == v for k, v in wanted.items()))
-    return max(matching, key=lambda c: (c == best, -1 if c["diverged"] else c["mean"]), default=None)
+def _winners(candidates: Sequence[Result], best: Result, *keys: str) -> dict[tuple[str, ...], Result]:
+    """The best candidate for each combination of these keys' values, as their reprs."""
+    worst_first = [*sorted(candidates, key=_rank)[::-1], best]
+    return {tuple(repr(c["params"].get(key, _UNUSED)) for key in keys): c for c in worst_first}
+
+
+def _rank(candidate: Result) -> float:
+    return 1.0 if candidate["diverged"] else -float(candidate["mean"])
 
 
 def _profile(key: str, values: Sequence[Any], points: Sequence[Result], best: Result) -> Figure:
@@ -144,7 +107,7 @@ def _spaced(shares: Any, labels: Sequence[str], first: int) -> list[int]:
 
 
 def _rows(labels: Sequence[str], points: Sequence[Result], best: Result, key: str = "") -> Figure:
-    kept = sorted(np.argsort([-(point["mean"] or 0) for point in points], kind="stable")[:_MOST_ROWS])
+    kept = sorted(np.argsort(list(map(_rank, points)), kind="stable")[:_MOST_ROWS])
     figure, axes = charts.row_chart([labels[number] for number in kept], margin=1.1)
     draw_scores(axes, range(len(kept)), [points[number] for number in kept], best, upright=False)
     axes.set_ylabel(shorten(key, 12 + 3 * len(kept)))
@@ -158,25 +121,26 @@ def _heat_map(
     rows, columns = (
         values[key] + [_UNUSED] * any(key not in c["params"] for c in candidates) for key in (down, across)
     )
-    cells = []
-    for value in rows:
-        in_row = [c for c in candidates if c["params"].get(down, _UNUSED) == value]
-        cells.append([_best_of(in_row, best, {across: other}) for other in columns])
+    winners = _winners(candidates, best, down, across)
+    cells = [[winners.get((repr(row), repr(column))) for column in columns] for row in rows]
     means = np.array([[cell and cell["mean"] for cell in row] for row in cells], float)
 
-    figure, axes = charts.new_chart(min(1.5 + 0.28 * len(rows), 5))
-    image = axes.imshow(means, cmap="cividis", aspect="auto")
+    high = float(best["mean"])
+    low = min(float(np.nanmin(means)), high - 0.005)
+    figure, axes = charts.new_chart(min(1.7 + 0.28 * len(rows), 5))
+    image = axes.imshow(means, cmap="cividis", aspect="auto", vmin=low, vmax=high)
     as_percent(figure.colorbar(image, aspect=25, label="accuracy").ax.yaxis)
     for axis, shown, key in ((axes.yaxis, rows, down), (axes.xaxis, columns, across)):
         step = -(-len(shown) // _MOST_HEAT_LABELS)
         axis.set_ticks(range(0, len(shown), step), [shorten(setting(value), 16) for value in shown[::step]])
         axis.set_label_text(short_key(key))
     labels = axes.get_xticklabels()
-    if len(labels) * max(len(label.get_text()) + 1 for label in labels) > _LETTERS_ACROSS // 2 + 4:
+    if len(labels) * max(len(label.get_text()) + 1 for label in labels) > 0.65 * _LETTERS_ACROSS:
         for label in labels:
             label.set(rotation=40, rotation_mode="anchor", ha="right", va="top")
     axes.spines[:].set_visible(False)
     roomy = len(columns) <= 7 and len(rows) <= _MOST_HEAT_LABELS
+    darker = low + 0.55 * (high - low)
     for (row, column), mean in np.ndenumerate(means):
         cell = cells[row][column]
         if cell == best:
@@ -185,7 +149,7 @@ def _heat_map(
             )
         if cell and roomy:
             text = "×" if cell["diverged"] else f"{100 * mean:.1f}"
-            colour = MUTED if cell["diverged"] else "white" if image.norm(mean) < 0.55 else INK
+            colour = MUTED if cell["diverged"] else "white" if mean < darker else INK
             axes.text(column, row, text, color=colour, size=SMALL, ha="center", va="center", in_layout=False)
     note = "Accuracy in percent; the best is framed."
     note += " Each cell is the best over the other settings." if len(keys) > 2 else ""
@@ -198,7 +162,7 @@ def _table(sweep: Result) -> Panel:
     table, note = sweep_table(sweep), "In the order of the grid."
     table = table.without([column for column in table.columns if column.startswith("fold ")])
     if len(table.rows) > _MOST_TABLE_ROWS:
-        order = np.argsort([-(candidate["mean"] or 0) for candidate in sweep["candidates"]], kind="stable")
+        order = np.argsort(list(map(_rank, sweep["candidates"])), kind="stable")
         note = f"The best {_MOST_TABLE_ROWS} of {len(table.rows):,}."
         table = replace(table, rows=[table.rows[number] for number in order[:_MOST_TABLE_ROWS]])
     note += " Every fold's score is in crossval.csv, in the run's folder."
