@@ -10,7 +10,7 @@ from imgcls.matrix import Matrix
 from imgcls.models.spectrum import Spectrum
 from imgcls.models.spread import Spread
 
-TUNE = {"damp": 1000}
+_DAMPING = 3  # mean variances that are added to each variance
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Conditioning:
 
     @classmethod
     def automatic(cls, x: Matrix, spread: Spread) -> "Conditioning":
-        """Centre, and move towards unit variance: further with more rows, which can tell signal from noise."""
+        """Centre, and even out the variances, but not so far that weak, noisy features get loud."""
         centred, offset = spread.centre(x)
         squares = spread.mean_squares(x)[: len(x.shift)]
         typical = float(squares.mean()) or 1.0
-        gains = 1 / np.sqrt(squares + typical * (0.01 + TUNE["damp"] / len(x)))
+        gains = 1 / np.sqrt(squares + typical * _DAMPING)
         gains /= np.sqrt(np.mean(squares * gains**2)) or 1.0
         scaled = replace(centred, scale=(x.scale * gains).astype(np.float32))
         return cls(scaled, offset, np.append(gains, np.ones(int(x.bias_trick))))

@@ -29,13 +29,13 @@ class DescentModel(TrainedModel):
     momentum: float = Field(0.9, ge=0, lt=1)
     """The share of the past gradients that `momentum` and `adam` keep at each step."""
     schedule: Literal["auto", "constant", "cosine"] = "auto"
-    """`cosine` lowers the rate to zero by the last step; `auto` does so except for `sgd` with a given rate."""
+    """`cosine` lowers the rate to zero by the last step; so does `auto`, but for `sgd` with a given rate."""
     rate_decay: float = Field(1.0, gt=0, le=1)
     """Multiplies the learning rate after every epoch."""
     weight_decay: float = Field(0.0, ge=0)
     """Shrinks the weights by this times the learning rate at each step, apart from the loss (as in AdamW)."""
     init_scale: float | None = Field(None, ge=0)
-    """Standard deviation of the first weights; by default 0 for a linear model, and fitted to a net's inputs."""
+    """Standard deviation of the first weights; by default 0, or for a net what suits its inputs."""
     early_stopping: bool = False
     """Hold out a slice of the training rows, stop when its accuracy stalls, and keep the best epoch."""
     patience: int = Field(5, ge=1)

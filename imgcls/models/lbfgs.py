@@ -38,8 +38,8 @@ class Objective(Protocol):
     def precondition(self, gradient: Floats) -> Floats:
         """The gradient times a guess at the inverse Hessian."""
 
-    def calibrate(self, move: Floats, change: Floats) -> float:
-        """Fit that guess to a move and the change of gradient it made. Returns a factor on the guess."""
+    def calibrate(self, move: Floats, change: Floats) -> None:
+        """Fit that guess to a move and the change of gradient that it made."""
 
 
 class Lbfgs:
@@ -64,7 +64,11 @@ class Lbfgs:
             move, change = following.weights - point.weights, following.gradient - point.gradient
             if (curvature := _dot(move, change)) > 0:
                 self._pairs.append((move, change, curvature))
-                self._factor = self._objective.calibrate(move, change)
+                self._objective.calibrate(move, change)
+                if not self._objective.quadratic:
+                    self._factor = curvature / (
+                        _dot(change, self._objective.precondition(change)) or curvature
+                    )
             point = following
 
     def _steepest(self, point: Point) -> Floats:

@@ -2,7 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, partial
 from typing import ClassVar, Literal, Self
 
 from pydantic import Field
@@ -14,19 +15,19 @@ from imgcls.models.conditioning import Conditioning
 from imgcls.models.descent import DescentModel, Method
 from imgcls.models.full_batch import FullBatch
 from imgcls.models.losses import CrossEntropy, Hinge
+from imgcls.models.noise import ridge_reg
 from imgcls.models.spread import Spread
 from imgcls.progress import say
 
 _MINIBATCH_OPTIONS = DescentModel.model_fields.keys() - {"type", "reg", "reg_factor", "penalty"}
 _HEAD_OPTIONS = {"reg", "reg_factor", "delta", "learning_rate"}  # may differ between heads trained together
-TUNE = {"sgd": 1, "adam": 1}
 
 
 class Linear(DescentModel):
     solver: Literal["auto", "lbfgs", "sgd", "momentum", "adam"] = "auto"
     """`auto` is `lbfgs`, which needs no learning rate, unless an option of minibatch training is set."""
     tolerance: float | None = Field(None, gt=0, lt=1)
-    """`lbfgs` stops this near the least objective, as a share of it; by default 5e-3 (SVM) or 1e-6 (softmax)."""
+    """`lbfgs` stops within this share of the least objective; by default 1e-3 (SVM) or 2e-6 (softmax)."""
     max_steps: int = Field(1000, ge=1)
     """`lbfgs` gives up after this many steps, and says so."""
 
@@ -60,30 +61,32 @@ class Linear(DescentModel):
         cls, candidates: Sequence[Self], training: TrainingSet, seed: int
     ) -> list[Fitted | DivergedError]:
         spread = Spread.of(training.x)
-        regs = [candidate.strength(candidate._automatic_reg(training, spread)) for candidate in candidates]
+        for_ridge = cache(partial(ridge_reg, training, spread))
+        regs = [
+            each.strength(partial(each._automatic_reg, training, spread, for_ridge)) for each in candidates
+        ]
         if candidates[0].uses_minibatches():
             return minibatch.train(_plan(candidates, regs, training, spread), training, seed)
-        problem, classes = FullBatch(training.x, spread, training.class_count), training.class_count
-        fits: dict[int, Fitted] = {}
-        # The strongest penalty is the quickest to fit, and each fit is a good start for the next.
-        for index in sorted(range(len(regs)), key=lambda index: -regs[index]):
-            model, reg = candidates[index], regs[index]
-            delta, tolerance = model.hinge_margin(), model.tolerance or model.default_tolerance
-            loss = Hinge(training.labels, classes, delta) if delta else CrossEntropy(training.labels, classes)
-            solution = problem.minimise(loss, reg, model.penalty, tolerance, model.max_steps)
-            fits[index] = solution.fitted
-            if not solution.converged:
-                say(
-                    f"With reg {reg:.3g}, the {model.type} model was still improving after {model.max_steps:,} "
-                    "steps. Raise model.reg or model.max_steps."
-                )
-        return [fits[index] for index in range(len(regs))]
+        problem = FullBatch(training.x, spread, training.class_count)
+        return [model._converge(problem, training, reg) for model, reg in zip(candidates, regs, strict=True)]
 
-    def _automatic_reg(self, training: TrainingSet, spread: Spread) -> float:
-        rows, steepness = len(training.x), self.steepness(training.class_count)
-        if self.penalty == "l1":  # a little above the noise in the gradient of a useless feature
-            return 0.1 * steepness * math.sqrt(spread.total / training.x.width / rows)
-        return 0.15 * steepness * spread.total / rows / (self.hinge_margin() or 1)
+    def _converge(self, problem: FullBatch, training: TrainingSet, reg: float) -> Fitted:
+        labels, classes, delta = training.labels, training.class_count, self.hinge_margin()
+        loss = Hinge(labels, classes, delta) if delta else CrossEntropy(labels, classes)
+        tolerance = self.tolerance or self.default_tolerance
+        solution = problem.minimise(loss, reg, self.penalty, tolerance, self.max_steps)
+        if not solution.converged:
+            say(
+                f"With reg {reg:.3g}, the {self.type} model was still improving after {self.max_steps:,} "
+                "steps. Raise model.reg or model.max_steps."
+            )
+        return solution.fitted
+
+    def _automatic_reg(self, training: TrainingSet, spread: Spread, for_ridge: Callable[[], float]) -> float:
+        factor = self.steepness(training.class_count) / max(10, training.class_count)
+        if self.penalty == "l1":  # near the noise in the gradient of a useless feature
+            return factor * math.sqrt(spread.total / training.x.width / len(training.x))
+        return factor * for_ridge() / (self.hinge_margin() or 1)
 
 
 def _plan(
@@ -102,26 +105,26 @@ def _plan(
 
 
 def _automatic_rate(head: Linear, reg: float, inputs: Conditioning, classes: int) -> float:
-    """About the largest that is stable."""
+    """Near the largest that is stable, given the strongest direction and the noise of a batch."""
     margin = head.hinge_margin() or 1
     batch_size = min(head.batch_size, len(inputs.x))
     variance = inputs.largest_variance + inputs.x.width / batch_size
     if head.method() == "adam":
-        return TUNE["adam"] * margin / math.sqrt(inputs.x.width * variance)
-    curvature = variance * head.steepness(classes) / margin / TUNE["sgd"]
+        return 0.7 * margin / math.sqrt(inputs.x.width * variance)
+    curvature = variance * head.steepness(classes) / margin / (4 if head.method() == "sgd" else 1.5)
     if head.penalty == "l2":
         curvature += 2 * reg * float(inputs.gains.max()) ** 2
     return 1 / curvature
 
 
 class Svm(Linear):
-    """A linear classifier with the multiclass hinge loss, Σ max(0, sⱼ − s_y + delta) over the wrong classes."""
+    """A linear classifier with the hinge loss: Σ max(0, sⱼ − s_y + delta) over the wrong classes."""
 
     type: Literal["svm"] = "svm"
     delta: float = Field(1.0, gt=0)
     """The margin by which the true class's score should lead every other."""
 
-    default_tolerance: ClassVar[float] = 5e-3
+    default_tolerance: ClassVar[float] = 1e-3
 
     def hinge_margin(self) -> float:
         return self.delta
@@ -135,7 +138,7 @@ class Softmax(Linear):
 
     type: Literal["softmax"] = "softmax"
 
-    default_tolerance: ClassVar[float] = 1e-6
+    default_tolerance: ClassVar[float] = 2e-6
 
     def hinge_margin(self) -> float:
         return 0.0

@@ -1,4 +1,4 @@
-"""Losses over all training rows. Each sees only scores, classes × rows, for one span of the rows at a time."""
+"""Losses for full passes. Each sees only scores, classes × rows, for one span of the rows at a time."""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
@@ -83,7 +83,7 @@ class Hinge(Loss):
 
     def __init__(self, labels: NDArray[np.int64], classes: int, delta: float) -> None:
         super().__init__(labels, classes)
-        self.delta, self.softness = delta, delta * SOFT[0]
+        self.delta, self.softness = delta, delta / 2
         self._anchors: dict[int, NDArray[Any]] = {}
         self._latest: dict[int, NDArray[Any]] = {}
 
@@ -109,10 +109,7 @@ class Hinge(Loss):
 
     def tighten(self) -> None:
         self._anchors = dict(self._latest)
-        self.softness = max(self.softness * SOFT[1], self.delta * SOFT[2])
-
-
-SOFT = [1.0, 0.7, 0.1]
+        self.softness = max(0.7 * self.softness, 0.03 * self.delta)
 
 
 def _inner(a: NDArray[Any], b: NDArray[Any]) -> float:

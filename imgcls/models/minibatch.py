@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ from imgcls.models.descent import DescentModel
 from imgcls.models.products import stored_rows
 from imgcls.models.trained import class_scores
 from imgcls.parallel import spans
-from imgcls.progress import progress
+from imgcls.progress import Advance, progress
 from imgcls.resources import require_memory
 
 _RECORDS = 50
@@ -82,7 +81,7 @@ def train(plan: Plan, training: TrainingSet, seed: int) -> list[Fitted | Diverge
             if stalled or not np.isfinite(losses).any():
                 break
     # The last step's outcome has been in no loss yet, and could be the one that explodes.
-    losses = np.maximum(losses, run.final_losses())
+    losses = np.where(np.isfinite(losses), run.final_losses(), losses)
     outcomes: list[Fitted | DivergedError] = []
     for head, columns in enumerate(np.transpose(records)):
         if losses[head] <= limits[head]:
@@ -159,7 +158,7 @@ class _Run:
         trainer.outgoing[:] = weights_rng.standard_normal(trainer.outgoing.shape) * plan.init_scales[1]
         self._dropout_key = int(weights_rng.integers(2**32))
 
-    def advance(self, count: int, report: Any) -> NDArray[np.float64]:
+    def advance(self, count: int, report: Advance) -> NDArray[np.float64]:
         """Take `count` steps. Returns the mean loss and the accuracy on their batches, for each head."""
         tallies = np.zeros((len(self.plan.heads), 2))
         for span in spans(

@@ -1,6 +1,7 @@
 """Least squares on the labels."""
 
 from collections.abc import Hashable, Sequence
+from functools import cache, partial
 from typing import Literal, Self
 
 import numpy as np
@@ -9,11 +10,12 @@ from imgcls.errors import DivergedError
 from imgcls.models.base import Fitted, TrainingSet
 from imgcls.models.full_batch import FullBatch
 from imgcls.models.losses import Squared
+from imgcls.models.noise import ridge_reg
 from imgcls.models.normal_equations import solve_ridge
 from imgcls.models.spread import Spread
 from imgcls.models.trained import TrainedModel
 
-_TOLERANCE = 1e-8  # of the objective, which leaves the scores right to about four decimals
+_TOLERANCE = 1e-6  # of the objective, which leaves the scores right to about three decimals
 _USUAL_PASSES = 40
 _SMALL_JOB = 3e9  # operations; loading the kernels would take longer
 _SINGLE_PRECISION_REG = 1e-6  # of a row's squared length; float32 rounding would rival a weaker penalty
@@ -32,10 +34,11 @@ class Ridge(TrainedModel):
         cls, candidates: Sequence[Self], training: TrainingSet, seed: int
     ) -> list[Fitted | DivergedError]:
         spread = Spread.of(training.x)
-        regs = [candidate.strength(0.5 * spread.total / len(training.x)) for candidate in candidates]
-        remaining = sorted(set(regs), reverse=True)
-        fits = _by_conjugate_gradients(training, spread, remaining)
-        if remaining := [reg for reg in remaining if reg not in fits]:
+        automatic = cache(partial(ridge_reg, training, spread))
+        regs = [candidate.strength(automatic) for candidate in candidates]
+        distinct = sorted(set(regs), reverse=True)
+        fits = _by_conjugate_gradients(training, spread, distinct)
+        if remaining := [reg for reg in distinct if reg not in fits]:
             fits |= _in_closed_form(training, spread, remaining)
         return [fits[reg] for reg in regs]
 
@@ -43,17 +46,17 @@ class Ridge(TrainedModel):
 def _by_conjugate_gradients(
     training: TrainingSet, spread: Spread, regs: Sequence[float]
 ) -> dict[float, Fitted]:
-    """The fits, from the strongest penalty down, for as long as this costs less than the Gram matrix would."""
+    """Fits from the strongest penalty down, for as long as they cost less than the Gram matrix would."""
     x, classes = training.x, training.class_count
     order = min(len(x), x.width)
     closed_form = len(x) * x.width * order + len(regs) * order**3 / 3
     passes = int(closed_form / (6 * len(x) * x.width * max(classes, 10)))
-    if closed_form < _SMALL_JOB or passes < _USUAL_PASSES * len(regs) ** 0.8:
+    if closed_form < _SMALL_JOB or passes < _USUAL_PASSES * len(regs):
         return {}
     problem, fits = FullBatch(x, spread, classes), {}
     for reg in regs:
-        solution = problem.minimise(Squared(training.labels, classes), reg, "l2", _TOLERANCE, passes)
-        if not solution.converged:
+        loss = Squared(training.labels, classes)
+        if passes < 1 or not (solution := problem.minimise(loss, reg, "l2", _TOLERANCE, passes)).converged:
             break
         fits[reg] = Fitted(solution.fitted.arrays)
         passes -= solution.passes

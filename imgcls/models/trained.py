@@ -1,7 +1,7 @@
 """What the models with weights have in common: a penalty, class scores, and grids fitted as one."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -22,7 +22,7 @@ class TrainedModel(Model):
     """Minimises a mean loss plus a penalty on the weights."""
 
     reg: float | None = Field(None, ge=0)
-    """Strength of the penalty on the weights; by default it follows the number and spread of the rows."""
+    """Strength of the penalty on the weights; by default it is chosen from the training rows."""
     reg_factor: float = Field(1.0, gt=0)
     """Multiplies the default `reg`, so that one grid suits features of any scale."""
 
@@ -36,9 +36,9 @@ class TrainedModel(Model):
     def gives_probabilities(self) -> bool:
         return False
 
-    def strength(self, automatic: float) -> float:
-        """The `reg` to use, given the one that suits the data."""
-        return automatic * self.reg_factor if self.reg is None else self.reg
+    def strength(self, automatic: Callable[[], float]) -> float:
+        """The `reg` to use, given a way to find the one that suits the data."""
+        return automatic() * self.reg_factor if self.reg is None else self.reg
 
     def fit(self, training: TrainingSet, seed: int) -> Fitted:
         (outcome,) = self._outcomes([self], training, seed)
@@ -59,7 +59,7 @@ class TrainedModel(Model):
         return {"subtract_mean": True, "scale": "range" if set(features) == {"pixels"} else "standard"}
 
     def default_grid(self) -> dict[str, list[Any]]:
-        factors = [0.03, 0.1, 0.3, 1.0, 3.0, 10.0]
+        factors = [0.1, 0.3, 1.0, 3.0, 10.0]
         if self.reg:
             return {"reg": [float(f"{self.reg * factor:.3g}") for factor in factors]}
         return {"reg_factor": factors} if self.reg is None else {"reg": [0.0]}

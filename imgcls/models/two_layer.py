@@ -13,8 +13,6 @@ from imgcls.models.conditioning import Conditioning
 from imgcls.models.descent import DescentModel, Method
 from imgcls.models.spread import Spread
 
-TUNE = {"reg": 5, "adam": 1, "sgd": 1, "init": 1}
-
 
 class TwoLayer(DescentModel):
     """Affine, ReLU, affine, trained on minibatches."""
@@ -26,7 +24,7 @@ class TwoLayer(DescentModel):
     """Cross-entropy, which gives class probabilities, or the multiclass hinge."""
     delta: float = Field(1.0, gt=0)
     """The margin of the `svm` loss."""
-    dropout: float = Field(0.3, ge=0, lt=1)
+    dropout: float = Field(0.2, ge=0, lt=1)
     """The share of the hidden neurons that are silenced for each training row."""
     solver: Literal["auto", "sgd", "momentum", "adam"] = "auto"
     """The optimiser; `auto` is `adam`."""
@@ -40,7 +38,7 @@ class TwoLayer(DescentModel):
     def default_preprocessing(self, features: Sequence[str]) -> dict[str, Any]:
         defaults = super().default_preprocessing(features)
         if set(features) == {"pixels"}:
-            # Not whitened here: training does that itself, as far as the number of rows allows.
+            # Not whitened: training evens out the variances itself, and does better for not going all the way.
             defaults["pca"] = {"components": 256, "whiten": False}
         return defaults
 
@@ -55,16 +53,16 @@ class TwoLayer(DescentModel):
         x = training.x
         inputs = natural if self.learning_rate is None else Conditioning.none(x)
         to_natural = inputs.gains / natural.gains  # turns the weights being trained into those on `natural`
-        init_scales = (TUNE["init"] / math.sqrt(x.width) / to_natural, 1 / math.sqrt(self.hidden))
+        init_scales = (1 / math.sqrt(x.width) / to_natural, 1 / math.sqrt(self.hidden))
         if self.init_scale is not None:
             init_scales = (self.init_scale / inputs.gains, self.init_scale)
         steepness = training.class_count / 2 if self.loss == "svm" else 1
-        automatic_reg = steepness * TUNE["reg"] / len(x) / (1 if self.penalty == "l2" else 20)
+        automatic_reg = steepness * 15 / (len(x) + 300) / (1 if self.penalty == "l2" else 20)
         return minibatch.Plan(
             heads=[self],
             inputs=inputs,
             rates=[self.learning_rate or self._automatic_rate(natural, steepness)],
-            strengths=[self.strength(automatic_reg)],
+            strengths=[self.strength(lambda: automatic_reg)],
             penalty_units=to_natural if self.reg is None else inputs.gains,
             init_scales=init_scales,
             hidden=self.hidden,
@@ -72,9 +70,10 @@ class TwoLayer(DescentModel):
         )
 
     def _automatic_rate(self, inputs: Conditioning, steepness: float) -> float:
+        """Lower where the inputs are many or move together, since their steps then add up in a neuron."""
         width, batch_size = inputs.x.width, min(self.batch_size, len(inputs.x))
         variance = inputs.largest_variance + width / batch_size
         if self.method() == "adam":
-            return TUNE["adam"] * 0.012 / (max(width, 64) * variance) ** 0.25
-        rate = TUNE["sgd"] / (steepness * (variance + self.hidden / 25 + self.hidden / batch_size))
-        return rate
+            return 0.012 / (max(width, 64) * variance) ** 0.25
+        curvature = steepness * (variance + self.hidden / 25 + self.hidden / batch_size)
+        return (4 if self.method() == "sgd" else 1) / curvature

@@ -13,10 +13,10 @@ from imgcls.kernels.cpu import LANES, TILE_LANES
 from imgcls.kernels.jit import aligned_empty, helper, kernel
 from imgcls.kernels.simd import (
     Vector,
+    absolute,
     address,
     convert,
     define,
-    fma,
     literal_intrinsic,
     load,
     load_rows,
@@ -24,6 +24,7 @@ from imgcls.kernels.simd import (
     read,
     store,
     store_rows,
+    where_less,
 )
 from imgcls.kernels.training.tiles import DOT_ROWS, UNITS, dots, mixtures, padded
 
@@ -48,7 +49,7 @@ class Source(NamedTuple):
 
 
 def source_of(values: NDArray[Any], shift: NDArray[Any], scale: NDArray[Any], ones_column: bool) -> Source:
-    """`(values - shift) * scale`, then a column of ones if asked for. Values must be finite and C-ordered."""
+    """`(values - shift) * scale`, then a column of ones if asked for. Values must be C-ordered."""
     width = len(shift)
     affine = aligned_zeros(3, padded(width + ones_column, TILE_LANES))
     affine[0, :width], affine[1, :width], affine[2, width : width + ones_column] = shift, scale, 1
@@ -99,6 +100,7 @@ def _fill(
     shift = load(affine, column, TILE_LANES)
     scale = load(affine, affine.shape[1] + column, TILE_LANES)
     constant = load(affine, 2 * affine.shape[1] + column, TILE_LANES)
+    used = absolute(scale)
     later = (column if ahead else column + 2 * TILE_LANES) * size
     for r in range(first, last):
         coming = rows[np.uintp(min(r + ahead, len(rows) - 1))] * row_bytes + later
@@ -116,7 +118,8 @@ def _fill(
             for line in range(_CACHE_LINE, 4 * TILE_LANES, _CACHE_LINE):
                 prefetch(data, coming + line)
             values = _strip_of(memory, offset, np.float32)
-        store(panel, at + (r - first) * pitch, fma(values - shift, scale, constant))
+        # The last strip runs on into the next row, whose values must have no say even if they are NaN.
+        store(panel, at + (r - first) * pitch, where_less(0, used, (values - shift) * scale, constant))
 
 
 @kernel(_nrt=False)
