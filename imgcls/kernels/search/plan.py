@@ -102,7 +102,7 @@ def shorter_sketches(train: Rows, queries: Rows, metric: str, budget: float) -> 
             yield centring
     counts = [count for count in _BASIS_WIDTHS if 3 * count <= width <= _WIDEST_PROJECTED]
     rows = min(_BASIS_ROWS, 2**24 // width)
-    if counts and len(train) >= _BASIS_ROWS and budget > 6 * (2 * rows * width * counts[-1] / LANES + 5e7):
+    if counts and budget > 8 * (5e7 + width * counts[-1] * (rows + 4 * counts[-1]) / LANES) and len(train) >= rows:
         block, _ = centring.centred(train.sample(rows, seed=1))
         basis = principal_directions(block, counts[-1] + 16)
         for count in reversed(counts):
@@ -115,8 +115,8 @@ def _survivors(sketch: Sketch, train: Rows, queries: Rows, k: int, metric: str) 
     share = len(rows) / len(train)
     trial = Sweep(sketch, rows, queries.sample(_TRIAL_QUERIES), max(1, round(k * share)), metric)
     trial.run()
-    # On images and features alike, survivors grow about as k to the power 0.4.
-    return float(trial.measured / len(trial.queries) / share * (k * share / trial.k) ** 0.4)
+    # On images and features alike, survivors grow about as the cube root of k.
+    return float(trial.measured / len(trial.queries) / share * (k * share / trial.k) ** (1 / 3))
 
 
 def choose_sketch(train: Rows, queries: Rows, k: int, metric: str) -> Sketch:

@@ -1,0 +1,128 @@
+"""The searches that people would otherwise use, each at its best. They get float32 rows, converted for free."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_info
+
+from benchmarks.harness import best_of
+from imgcls.parallel import map_threads, spans, thread_count
+
+Array = NDArray[Any]
+Search = Callable[[Array, Array, int, str], Array]
+_NEWEST_CORES = {"Cooperlake", "SapphireRapids"}
+
+
+class Timing(NamedTuple):
+    seconds: float
+    scaled: bool
+    distances: Array
+    """Sorted, for as many of the first queries as were searched."""
+
+
+def _unit(rows: Array) -> Array:
+    return np.asarray(rows / np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None])
+
+
+def with_numpy(train: Array, queries: Array, k: int, metric: str) -> Array:
+    """Blocks of queries in threads, so that the selection runs on every core as well as the product."""
+    squares = None if metric == "l1" else np.einsum("ij,ij->i", train, train)
+
+    def least(scores: Array) -> Array:
+        best = scores.argmin(axis=1)[:, None] if k == 1 else scores.argpartition(k - 1, axis=1)[:, :k]
+        return np.sort(np.take_along_axis(scores, best, axis=1), axis=1)
+
+    def search(span: slice) -> Array:
+        block = queries[span]
+        if squares is None:
+            parts = (train[part] for part in spans(len(train), 2**17 // train.shape[1]))
+            return least(np.hstack([[np.abs(part - row).sum(axis=1) for row in block] for part in parts]))
+        products = (-2 * block if metric == "l2" else -_unit(block)) @ train.T
+        cached = (products[part] for part in spans(len(block), 2**17 // len(train)))
+        if metric == "cosine":
+            lengths = np.sqrt(squares)
+            return 1 + np.vstack([least(part / lengths) for part in cached])
+        found = np.vstack([least(part + squares) for part in cached])
+        return np.asarray(np.sqrt(np.maximum(0, found + np.einsum("ij,ij->i", block, block)[:, None])))
+
+    if len(queries) * train.size < 2**28:  # one block, in the threads of BLAS
+        return search(slice(None))
+    blocks = thread_count() * -(-len(queries) // (1024 * thread_count()))
+    return np.vstack(map_threads(search, spans(len(queries), -(-len(queries) // blocks))))
+
+
+def with_sklearn(train: Array, queries: Array, k: int, metric: str) -> Array:
+    from sklearn import config_context
+    from sklearn.neighbors import NearestNeighbors
+
+    name = {"l1": "manhattan", "l2": "euclidean"}.get(metric, metric)  # "l2" would miss its BLAS path
+    with config_context(assume_finite=True):
+        index = NearestNeighbors(n_neighbors=k, algorithm="brute", metric=name).fit(train)
+        return np.asarray(index.kneighbors(queries)[0])
+
+
+def with_faiss(train: Array, queries: Array, k: int, metric: str) -> Array:
+    import faiss
+
+    faiss.cvar.distance_compute_blas_threshold = min(
+        faiss.cvar.distance_compute_blas_threshold, 20 * train.shape[1]
+    )
+    if metric == "cosine":
+        return np.asarray(1 - faiss.knn(_unit(queries), _unit(train), k, faiss.METRIC_INNER_PRODUCT)[0])
+    distances, _ = faiss.knn(queries, train, k, faiss.METRIC_L1 if metric == "l1" else faiss.METRIC_L2)
+    return np.asarray(distances if metric == "l1" else np.sqrt(distances))
+
+
+def timed(search: Search, train: Array, queries: Array, k: int, metric: str, in_full: float = 2.5) -> Timing:
+    """The time for all queries, or, if that is over `in_full` seconds, the line through two smaller counts."""
+    search(train[: 2 * k], queries[:1], k, metric)
+
+    def run(count: int, repeats: int = 1) -> tuple[float, Array]:
+        return best_of(lambda: search(train, queries[:count], k, metric), repeats, enough=0.5)
+
+    few = thread_count() * (2 * (1 + 2**28 // train.size) if metric == "l1" else 256)
+    if len(queries) >= 4 * few:
+        (short, _), (long, distances) = run(few), run(3 * few)
+        # Set-up must not be multiplied with the queries, so only the growth between the two runs is scaled.
+        slope = min(long / (3 * few), max((long - short) / (2 * few), long / (6 * few)))
+        if (whole := long + slope * (len(queries) - 3 * few)) > in_full:
+            return Timing(whole, True, distances)
+    seconds, distances = run(len(queries), repeats=30)
+    return Timing(seconds, False, distances)
+
+
+def timed_faiss(train: Array, queries: Array, k: int, metric: str) -> Timing:
+    """In a process of its own, where its old OpenBLAS can be told the processor that NumPy's has found."""
+    cores = [pool["architecture"] for pool in threadpool_info() if pool["internal_api"] == "openblas"]
+    told = {"OPENBLAS_CORETYPE": "SkylakeX" if cores[0] in _NEWEST_CORES else cores[0]} if cores else {}
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder, "train.npy"), train)
+        np.save(Path(folder, "queries.npy"), queries)
+        subprocess.run(
+            [sys.executable, "-m", __name__, folder, str(k), metric], env=os.environ | told, check=True
+        )
+        with np.load(Path(folder, "timing.npz")) as saved:
+            return Timing(float(saved["seconds"]), bool(saved["scaled"]), saved["distances"])
+
+
+def time_peers(train: Array, queries: Array, k: int, metric: str, in_full: float) -> dict[str, Timing]:
+    """NumPy, usually the fastest, runs every query if that takes up to `in_full` seconds."""
+    floats = train.astype(np.float32, copy=False), queries.astype(np.float32, copy=False)
+    return {
+        "NumPy": timed(with_numpy, *floats, k, metric, in_full),
+        "FAISS": timed_faiss(train, queries, k, metric),
+        "scikit-learn": timed(with_sklearn, *floats, k, metric),
+    }
+
+
+if __name__ == "__main__":
+    folder, k, metric = sys.argv[1:]
+    sides = (np.load(Path(folder, f"{side}.npy")).astype(np.float32) for side in ("train", "queries"))
+    np.savez(Path(folder, "timing.npz"), **timed(with_faiss, *sides, int(k), metric)._asdict())

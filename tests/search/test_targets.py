@@ -1,0 +1,75 @@
+"""The same code on other processors: run where this one can stand in for them, else only compiled."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from imgcls.kernels.cpu import FEATURES
+from tests.search import reference
+
+ROOT = Path(__file__).parents[2]
+
+ASSEMBLY = """
+import sys
+import llvmlite.binding as llvm
+import numpy as np
+from imgcls.kernels import cpu, jit
+
+jit._KernelCache.load_overload = jit._KernelCache.save_overload = lambda *_: None  # cached code has no text
+from imgcls.kernels.search import bounds, nearest, refine
+
+pixels = np.random.default_rng(0).integers(0, 256, (900, 300), np.uint8)
+for metric in ("l1", "l2"):
+    nearest(pixels, pixels, 1, metric)
+for kernel in [bounds.bounder(np.uint8), bounds.bounder(np.int16), refine.refiner("l1", True), refine.refiner("l2", True)]:
+    (code,) = kernel.inspect_llvm().values()
+    if sys.argv[1] == "native":
+        print(*kernel.inspect_asm().values())
+    else:
+        assert "llvm.x86" not in code
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+        machine = llvm.Target.from_triple(sys.argv[1]).create_target_machine()
+        module = llvm.parse_assembly(code)
+        module.triple, module.data_layout = sys.argv[1], str(machine.target_data)
+        print(machine.emit_assembly(module))
+"""
+
+
+def run_on(target, *arguments):
+    wanted = {flag[1:] for flag in target["NUMBA_CPU_FEATURES"].split(",") if flag}
+    if not wanted <= FEATURES:
+        pytest.skip(f"this processor lacks {min(wanted - FEATURES)}")
+    done = subprocess.run(
+        [sys.executable, *arguments], env=os.environ | target, cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("target", "jobs"),
+    [
+        ("GENERIC", "u1:l1 u1:l2 u1:cosine f2:l1 f2:cosine f4:l2"),
+        ("AVX2_ONLY", "u1:l1 u1:l2 u1:cosine f2:l1 f2:cosine f4:l2"),
+        ("AVX2_WITH_VNNI", "u1:l2"),
+        ("AVX512_WITHOUT_VNNI", "u1:l2"),
+    ],
+)
+def test_every_sketch_is_exact_on(target, jobs):
+    run_on(getattr(reference, target), "-m", "tests.search.sketches", *jobs.split())
+
+
+def test_avx2_code_uses_its_integer_instructions_and_no_wider_register():
+    assembly = run_on(reference.AVX2_ONLY, "-c", ASSEMBLY, "native")
+    assert all(word in assembly for word in ("vpsadbw", "vpmaddwd", "ymm"))
+    assert "zmm" not in assembly
+
+
+def test_generic_code_compiles_to_neon():
+    assembly = run_on(reference.GENERIC, "-c", ASSEMBLY, "aarch64-unknown-linux-gnu")
+    assert "uabd" in assembly
+    assert "smull" in assembly or "smlal" in assembly
