@@ -34,6 +34,7 @@ WIDTH = 4.5
 DPI = 180
 SMALL = 8.5
 _TITLE_HEIGHT = 0.32
+_INCHES_PER_TICK = 0.6
 _SOFTWARE = "imgcls"
 _STYLE: dict[str, Any] = {
     "font.family": FONT,
@@ -48,6 +49,7 @@ _STYLE: dict[str, Any] = {
     "axes.axisbelow": True,
     "axes.titlesize": "medium",
     "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-7, 9),
     "grid.color": FAINT,
     "xtick.color": GREY,
     "ytick.color": GREY,
@@ -138,6 +140,10 @@ def chart_panel(name: str, title: str, figure: Figure, note: str = "", table: Ta
     if layout := figure.get_layout_engine():  # lay out once, for both formats
         layout.execute(figure)
         figure.set_layout_engine(None)
+    for axes in figure.axes:  # only now is it known how much width the labels have left
+        if isinstance(locator := axes.xaxis.get_major_locator(), MaxNLocator):
+            inches = axes.get_position().width * figure.get_figwidth()
+            locator.set_params(nbins=max(2, round(inches / _INCHES_PER_TICK)))
     out = io.StringIO()
     with matplotlib.rc_context({"svg.hashsalt": name}):
         figure.savefig(out, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))

@@ -21,9 +21,8 @@ def name_runs(runs: Sequence[SavedRun]) -> dict[str, SavedRun]:
         own = _flat_settings(saved)
         namesakes = [_flat_settings(other) for alike, other in zip(plain, runs, strict=True) if alike == name]
         differing = {key: own[key] for key in own if any(other.get(key) != own[key] for other in namesakes)}
-        deciding = {
-            key: differing[key] for key in ("model.type", "features") if key in differing
-        } or differing
+        kinds = {key: value for key, value in differing.items() if key in ("model.type", "features")}
+        deciding: dict[str, Any] = kinds or differing
         names.append(f"{name} {settings(deciding)}" if 0 < len(deciding) <= _MOST_SETTINGS else name)
     counts, named = Counter(names), {}
     for number, (name, saved) in enumerate(zip(names, runs, strict=True), 1):

@@ -115,15 +115,18 @@ class SavedRun:
         """The rows of `dataset` that the run trained on, as far as they are still there."""
         dataset = self.dataset()
         rows = dataset.train
-        if not (self.data_is_unchanged() and len(rows) == self.record.data.rows["train"]):
-            known = self.pipeline().training_ids if self.run.has_model else np.empty(0, np.uint64)
-            rows = rows[np.isin(dataset.samples.ids[rows], known)]
+        if self.run.has_model:
+            rows = rows[np.isin(dataset.samples.ids[rows], self.pipeline().training_ids)]
+        elif not self.data_is_unchanged():
+            rows = rows[:0]
         if not len(rows):
             raise self.changed(self.config().data.source)
         return rows
 
     def changed(self, source: str) -> ImgclsError:
-        return ImgclsError(f"{source} has changed, and no longer holds the {self.noun} that this run used.")
+        return ImgclsError(
+            f"{source} has changed, and the {self.noun} that this run used cannot be found in it."
+        )
 
     def _require_source(self, source: str, remedy: str) -> None:
         if source not in NAMED_SETS and not Path(source).exists():

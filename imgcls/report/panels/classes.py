@@ -81,9 +81,7 @@ def _per_class(scored: Scored) -> Panel:
         (row for row in scored.summary["per_class"] if row["total"]),
         key=lambda row: (row["recall"], -row["total"]),
     )
-    note = (
-        "Recall is the share of a class that was found; precision, the share of its answers that were right."
-    )
+    note = "Recall (at the right): how much of a class was found. Precision: how often that answer held."
     if len(rows) > _MOST_ROWS:
         note += f" These are the weakest {_MOST_ROWS} of {len(rows):,} classes."
     rows = rows[:_MOST_ROWS]
@@ -112,7 +110,7 @@ def _commonest_confusions(scored: Scored, confusion: NDArray[Any]) -> list[Panel
     counts = confusion[pairs[:, 0], pairs[:, 1]]
     figure, axes = charts.row_chart(labels, 30)
     axes.barh(range(len(pairs)), counts, 0.65, color=BLUE)
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_xlabel("mistakes")
     charts.write_beside(axes, [f"{count:,}" for count in counts])
     note = "The true class, and then the model's answer."

@@ -41,7 +41,7 @@ def curves(saved: SavedRun) -> list[Panel]:
             (line,) = axes.plot(times[known], tracked[name][known], dashes, color=colour, marker=marker, ms=3)
             entries.append((line, legend_name))
         axes.set(xlabel=clock, ylabel=label)
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         axes.grid(axis="y")
         return figure, axes, entries
 

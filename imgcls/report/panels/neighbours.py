@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 from matplotlib.colors import ListedColormap
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist, pdist
@@ -50,8 +50,8 @@ def distance_matrix(saved: SavedRun) -> list[Panel]:
     image = axes.imshow(distances, cmap="cividis", aspect="auto", vmin=low, vmax=high)
     metric = "cosine" if knn.metric == "cosine" else knn.metric.upper()
     bar = figure.colorbar(image, location="top", aspect=35, label=f"{metric} distance")
-    bar.ax.xaxis.set_major_locator(MaxNLocator(4))
-    bar.ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.7g}"))
+
+    bar.ax.xaxis.set_major_formatter(EngFormatter(sep="") if high >= 1e5 else "{x:,g}")
     axes.set(xlabel=f"training {saved.noun}, by class", ylabel=f"{kind} {saved.noun}")
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     present, starts, sizes = np.unique(labels[columns], return_index=True, return_counts=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from imgcls.experiments.result_tables import bench_table
 from imgcls.report import charts
@@ -28,7 +28,7 @@ def stages(saved: SavedRun, scores: Sequence[Scored]) -> list[Panel]:
 def time_bars(name: str, title: str, labels: Sequence[str], seconds: Sequence[float], note: str) -> Panel:
     figure, axes = charts.row_chart(labels)
     axes.barh(range(len(labels)), seconds, 0.65, color=BLUE)
-    axes.xaxis.set_major_locator(MaxNLocator(4))
+
     axes.set_xlabel("seconds")
     charts.write_beside(axes, [duration(each) for each in seconds])
     return chart_panel(name, title, figure, note)
