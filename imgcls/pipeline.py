@@ -143,9 +143,9 @@ class Pipeline:
             }.items()
             for name, array in state.items()
         }
-        history = self.fitted.history and {
+        history: dict[str, list[float | None]] = {
             name: [value if np.isfinite(value) else None for value in np.asarray(column).tolist()]
-            for name, column in self.fitted.history.items()
+            for name, column in (self.fitted.history or {}).items()
         }
         description = {
             "recipe": self.recipe.as_dict(),
@@ -159,15 +159,15 @@ class Pipeline:
             run.save_table("history", Table(list(history), list(zip(*history.values(), strict=True))))
 
     @classmethod
-    def load(cls, run: Run) -> "Pipeline":
-        description, arrays = run.load_model()
+    def load(cls, run: Run, checked: bool = True) -> "Pipeline":
+        description, arrays = run.load_model(checked)
 
         def stage(name: str) -> dict[str, NDArray[Any]]:
             return {key.partition(".")[2]: a for key, a in arrays.items() if key.startswith(f"{name}.")}
 
         with reading(run.path):
             recipe = Recipe.from_dict(description["recipe"])
-            history = description["history"] and {
+            history = {
                 name: np.array(column, float).tolist() for name, column in description["history"].items()
             }
             return cls(
@@ -176,7 +176,7 @@ class Pipeline:
                 shape=tuple(description["shape"]),
                 feature_states=[stage(f"feature{number}") for number in range(len(recipe.features))],
                 preprocessing_state=stage("preprocessing"),
-                fitted=Fitted(stage("model"), history),
+                fitted=Fitted(stage("model"), history or None),
                 training_ids=arrays["training.ids"],
                 training_names=description["training_names"],
             )

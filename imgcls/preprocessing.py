@@ -36,7 +36,7 @@ class Preprocessing(Settings):
     subtract_mean: bool = True
     """Subtract the mean training row."""
     scale: Literal["none", "range", "standard", "unit_norm"] = "none"
-    """One factor that brings all to about [-1, 1]; unit variance for each column; or length 1 for each row."""
+    """`range` brings all to about [-1, 1] by one factor; `standard` is by column, `unit_norm` by row."""
     pca: Pca | None = None
     """Project onto principal components: `{components: 256, whiten: true}`."""
     bias_trick: bool = False

@@ -26,7 +26,7 @@ def memory_bytes() -> int:
 def require_memory(size: int, what: str, remedy: str) -> None:
     if size > _ALWAYS_FITS and size > (have := memory_bytes()):
         raise ImgclsError(
-            f"{what} needs {size / 1e9:,.1f} GB of memory, and this machine has {have / 1e9:,.1f} GB. {remedy}"
+            f"{what} needs {size / 1e9:,.1f} GB of memory, and there are {have / 1e9:,.1f} GB. {remedy}"
         )
 
 

@@ -36,6 +36,11 @@ class Samples:
         """The shape of one sample."""
         return self.store.shape[1:]
 
+    @property
+    def source_ids(self) -> NDArray[np.uint64]:
+        """For each chosen row, a hash of what it was read from, whatever size that was decoded to."""
+        return (self.ids if self.file_ids is None else self.file_ids)[self.rows]
+
     def select(self, positions: NDArray[Any] | slice) -> "Samples":
         return replace(self, rows=self.rows[positions])
 

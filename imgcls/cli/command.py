@@ -18,8 +18,8 @@ from imgcls.progress import say
 _INTERRUPTED = 130
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or point --out or IMGCLS_CACHE_DIR at another disk.",
-    errno.EACCES: "Check its permissions, or point --out or IMGCLS_CACHE_DIR at a folder that you can write to.",
-    errno.EROFS: "Point --out or IMGCLS_CACHE_DIR at a folder that you can write to.",
+    errno.EACCES: "Check its permissions, or point --out or IMGCLS_CACHE_DIR somewhere writable.",
+    errno.EROFS: "Point --out or IMGCLS_CACHE_DIR somewhere writable.",
 }
 
 

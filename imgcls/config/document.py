@@ -19,7 +19,7 @@ _MERGE = "tag:yaml.org,2002:merge"
 
 @dataclass
 class Document:
-    """Scalars stay text (or None), for each setting to read by its own type: `1e-7` and `007` both survive."""
+    """Scalars stay text (or None), for each setting to read by its type: `1e-7` and `007` survive."""
 
     content: dict[str, Any]
     origin: str
@@ -60,7 +60,7 @@ def parse_yaml(text: str, origin: str, numbered: bool = True) -> tuple[Any, dict
         mark = failure.problem_mark or failure.context_mark
         if failure.context_mark and re.search("flow|quoted|simple key", failure.context or ""):
             mark = failure.context_mark  # where the bracket or quote was opened
-        line = mark.line if mark else 0
+        line = min(mark.line if mark else 0, text.rstrip().count("\n"))
         raise ConfigError(f"{at(line)}: {_syntax_advice(failure)}") from None
     except yaml.reader.ReaderError as failure:
         line = text.count("\n", 0, failure.position)

@@ -40,7 +40,7 @@ class Crossval(Settings):
     """How many folds, or `holdout` to score on the validation rows alone."""
     split: Literal["stratified", "contiguous"] = "stratified"
     """Seeded folds with the classes in proportion, or consecutive rows as `numpy.array_split` cuts them."""
-    grid: dict[str, list[Any]] = {}
+    grid: dict[str, list[Any]] = Field({})
     """Values to try for `features`, or any dotted key under features, preprocessing or model."""
 
     @field_validator("folds")
@@ -129,7 +129,8 @@ def _section(settings: type[Section], values: Any, key: str, document: Document)
         errors = failure.errors()
     # A misspelt key is the likely cause of a missing one.
     first = min(errors, key=lambda error: error["type"] != "extra_forbidden")
-    path, owner = [key] if key else [], settings
+    path = [key] if key else []
+    owner: type[Settings] = settings
     for part in map(str, first["loc"]):
         if first["type"] == "extra_forbidden" and part not in owner.model_fields:
             raise _unknown_key(document, ".".join([*path, part]), owner.model_fields)
@@ -163,7 +164,11 @@ def _wanted(message: str) -> str:
 
 def _unknown_key(document: Document, key: str, known: Any) -> ConfigError:
     section, _, name = key.rpartition(".")
-    homes = {"data": DataSettings, "preprocessing": Preprocessing, "crossval": Crossval}
+    homes: dict[str, type[Settings]] = {
+        "data": DataSettings,
+        "preprocessing": Preprocessing,
+        "crossval": Crossval,
+    }
     elsewhere = [f"under `{home}:`" for home, settings in homes.items() if name in settings.model_fields]
     if name in SECTIONS and section:
         advice = "It belongs at the top level: check its indentation."

@@ -16,7 +16,7 @@ _SHORTHANDS = {"data": "source", "model": "type"}
 
 
 def resolve_source(source: str, base: Path) -> str:
-    """The name of a public set, or an absolute path. `./digits` is a folder; `CIFAR-10` is one if it exists."""
+    """A public set's name, or an absolute path. `./digits` is a folder; `CIFAR-10` is one if it exists."""
     path = base / Path(source).expanduser()
     if source in NAMED_SETS:
         return source

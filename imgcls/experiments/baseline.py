@@ -71,7 +71,8 @@ def baseline(
     folds = min(5, len(np.unique(dataset.groups[dataset.train])))
     shared = {"data": {"source": first.config.data.source}, "crossval": {"folds": max(folds, 2)}}
 
-    rows, skipped = [], []
+    rows: list[dict[str, Any]] = []
+    skipped = []
     for name, rung in (_IMAGE_LADDER if dataset.samples.are_images else _VECTOR_LADDER).items():
         start = time.monotonic()
         config = load_config(shared | rung, overrides, name=f"baseline-{name}")

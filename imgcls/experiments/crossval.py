@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from imgcls.cache import content_key
 from imgcls.config.grid import Candidate, Grid, default_grid, expand_grid
 from imgcls.config.load import ConfigSource
 from imgcls.config.overrides import Overrides
@@ -105,12 +106,22 @@ class Sweep:
                 "best": rows[best],
                 "edges": _edges(rows, rows[best]),
             }
+            result["folds"] = self._folds_fingerprint()
             run.save_table("crossval", sweep_table(result))
             write_text(run.best_config_path, resolved_yaml(job.config, self.recipes[best], {}))
             run.record.model = self.recipes[best].model.type
             result["validation"] = fit_and_save(job, self.recipes[best], run)
             run.save_metrics(result)
         return {"run": str(run.path), **result}
+
+    def _folds_fingerprint(self) -> str:
+        """Equal for two sweeps that fit and score on the same rows, whose scores therefore compare."""
+        dataset, holdout = self.job.dataset, self.fold_of_row is None
+        rows = np.concatenate([dataset.train, dataset.validation]) if holdout else dataset.train
+        folds = np.array(len(dataset.train) if holdout else self.fold_of_row, np.int64)
+        return content_key(
+            dataset.samples.select(rows).source_ids, dataset.labels[rows], folds, *dataset.classes
+        )
 
     def _score(self, run: Run, executor: Executor) -> list[list[Fraction | None]]:
         """Each candidate's accuracy on each fold. Each task is saved as it ends."""
@@ -120,7 +131,7 @@ class Sweep:
         )
         tasks = plan_tasks(self.recipes, len(sizes))
         done = run.sweep_results()
-        remaining = [task for task in tasks if len(done.get(task.key, ())) != len(task.recipes)]
+        remaining = [task for task in tasks if task.key not in done]
         if len(remaining) < len(tasks):
             say(f"Going on with {len(remaining):,} of {len(tasks):,} tasks left.")
         if remaining:
@@ -184,7 +195,7 @@ def _reopen(
             "--resume goes on in the run's own folder, with its own config. Drop --out and --set."
         )
     run = Run.open(path)
-    if run.record.command != "crossval" or run.status in ("finished", "running"):
+    if run.record.command != "crossval" or run.has_model or run.is_being_written:
         state = f"is {run.status}" if run.record.command == "crossval" else "is not a sweep"
         raise ImgclsError(f"{run.path} {state}, so there is nothing to resume.")
     sweep = Sweep.plan(Job.load(run.config_path, (), None))

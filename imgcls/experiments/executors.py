@@ -44,7 +44,8 @@ def open_executor(scheduler: str | None) -> Iterator[Executor]:
 
 
 def _require_workers(client: Any, scheduler: str) -> None:
-    def installed_version() -> str | None:  # nested, so that it is sent whole to a worker that lacks imgcls
+    # Nested, so that even a worker without imgcls can run it.
+    def installed_version() -> str | None:
         from importlib import metadata
 
         return next((found.version for found in metadata.distributions(name="imgcls")), None)

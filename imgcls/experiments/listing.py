@@ -45,7 +45,7 @@ def _describe(run: Run) -> dict[str, Any]:
     }
     if run.has_model:
         with reading(run.path):
-            run.require_model_files()
+            run.load_model(checked=False)
             metrics = run.metrics()
             entry["cross_validation"] = float(metrics["best"]["mean"]) if "best" in metrics else None
             for summary in sorted(metrics["evaluations"].values(), key=lambda summary: summary["time"]):

@@ -45,7 +45,7 @@ class Predictor:
         return [self.pipeline.classes[label] for label in self.pipeline.predict(samples).labels.tolist()]
 
     def explain(self, images: Any, *, top: int = 1, skip_unreadable: bool = False) -> dict[str, Any]:
-        """`predictions`, each with `path`, `label`, `score`, the `top` classes and, for k-NN, `neighbours`."""
+        """`predictions`, each with `path`, `label`, `score`, the `top` classes and any `neighbours`."""
         samples, names, skipped = self._samples(images, skip_unreadable)
         prediction = self.pipeline.predict(samples)
         # The model's own answer leads, as its rule for ties may differ from the order of the classes.

@@ -58,7 +58,7 @@ def setting_cell(value: Any) -> str | int | float:
     if isinstance(value, dict):
         options = ", ".join(f"{name}={setting_cell(item)}" for name, item in value.items() if name != "type")
         return f"{value['type']}({options})" if "type" in value else options
-    return str(value).lower() if value is None or isinstance(value, bool) else value  # type: ignore[no-any-return]
+    return str(value).lower() if value is None or isinstance(value, bool) else value
 
 
 def bench_table(bench: Result) -> Table:

@@ -22,9 +22,9 @@ def score(
     pipeline: Pipeline, dataset: Dataset, rows: NDArray[np.intp], source: str, split: str
 ) -> Evaluation:
     """Labels are matched by name. A class that the model never saw follows its own, and is always wrong."""
-    stopwatch = Stopwatch()
+    samples, stopwatch = dataset.samples.select(rows), Stopwatch()
     with stopwatch.stage("predict"):
-        prediction = pipeline.predict(dataset.samples.select(rows))
+        prediction = pipeline.predict(samples)
 
     present, positions = np.unique(dataset.labels[rows], return_inverse=True)
     names = [dataset.classes[label] for label in present]
@@ -49,13 +49,14 @@ def score(
         "confusion": confusion.tolist(),
         "source": source,
         "split": split,
-        "fingerprint": _fingerprint(ids, names, positions),
+        "fingerprint": _fingerprint(samples.source_ids, names, positions),
         "skipped": [list(entry) for entry in dataset.skipped],
         "seconds": stopwatch.seconds["predict"],
         "time": datetime.now(UTC).isoformat(),
     }
     arrays = {
         "ids": ids,
+        "originals": samples.source_ids,
         "truth": truth,
         "predicted": prediction.labels,
         "score": prediction.scores[np.arange(len(rows)), prediction.labels],
