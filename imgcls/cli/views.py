@@ -2,11 +2,14 @@
 
 import shlex
 import sys
+from collections.abc import Sized
+from itertools import groupby
 from pathlib import Path
 
 from imgcls.cli.terminal import fits, show, show_table
 from imgcls.experiments import result_tables as tables
-from imgcls.experiments.result_tables import PERCENT, Result
+from imgcls.experiments.result_tables import COUNT, PERCENT, Result
+from imgcls.report.comparison_tables import comparison_tables
 from imgcls.tables import Table
 
 _MOST_CLASSES = 25
@@ -63,7 +66,10 @@ def _test_score(result: Result) -> None:
     show(f"Accuracy: {_accuracy(result)}", "bold")
     show(f"Balanced accuracy: {result['balanced_accuracy']:.1%}")
     if result["without_repeats"]:
-        show(f"Repeats of training images: {result['repeats']:,} of {result['total']:,}.", "yellow")
+        show(
+            f"Repeats of training images, or of their groups: {result['repeats']:,} of {result['total']:,}.",
+            "yellow",
+        )
         show(f"Without them: {_accuracy(result['without_repeats'])}", "bold")
     elif result["repeats"]:
         show("Every one of these is a training image, so this score says nothing about new ones.", "yellow")
@@ -102,6 +108,11 @@ def predictions_as_csv(result: Result) -> None:
 
 
 def report(result: Result) -> None:
+    for title, table in comparison_tables(result.get("comparisons") or ()):
+        show(title, "bold")
+        show_table(table)
+    for missing in result["missing"]:
+        show(f"Not drawn: {missing['figure']}. {missing['reason']}", "yellow")
     show(f"Report: {result['report']}")
 
 
@@ -111,7 +122,12 @@ def runs(result: Result) -> None:
         return
     rows = [
         row
-        | {"run": Path(row["run"]).name, "data": Path(row["data"] or "").name, "cv": row["cross_validation"]}
+        | {
+            "run": Path(row["run"]).name,
+            "data": Path(row["data"] or "").name,
+            "cv": row["cross_validation"],
+            "path": row["run"],
+        }
         for row in result["runs"]
     ]
     scores = dict.fromkeys(("cv", "validation", "test"), PERCENT)
@@ -123,8 +139,36 @@ def runs(result: Result) -> None:
         if row["error"]:
             show(f"{row['run']}: {row['error']}", "dim")
         if row["status"] == "interrupted" and row["command"] == "crossval":
-            show(f"Go on with: imgcls crossval --resume {shlex.quote(row['run'])}", "dim")
+            show(f"Go on with: imgcls crossval --resume {shlex.quote(row['path'])}", "dim")
 
 
 def check(result: Result) -> None:
-    print(result)
+    classes, sizes = result["classes"], result["sizes"]
+    show(f"{result['images']:,} images in {len(classes):,} classes, from {result['source']}", "bold")
+    if len(classes) > _MOST_CLASSES:
+        show("The smallest and the largest classes:")
+        by_size = sorted(classes, key=lambda row: row["total"])
+        classes = by_size[:10] + by_size[-5:]
+    splits = [split for split in ("train", "validation", "test") if any(row[split] for row in classes)]
+    show_table(
+        Table.of(classes, {"name": "{}", "total": COUNT} | dict.fromkeys(splits * (len(splits) > 1), COUNT))
+    )
+    if sizes:
+        common = ", ".join(f"{size['width']}×{size['height']} ({size['count']:,})" for size in sizes[:5])
+        show(f"Sizes: {common}{_more(sizes, 5)}")
+    for note in result["notes"]:
+        show(note, "dim")
+    for kind, found in groupby(result["problems"], key=lambda problem: str(problem["kind"])):
+        problems = list(found)
+        show(f"\n{kind.replace('_', ' ').capitalize()}: {len(problems):,}", "bold yellow")
+        for problem in problems[:_MOST_PROBLEMS]:
+            paths = problem["paths"]
+            show(f"  {', '.join(paths[:_MOST_PATHS])}{_more(paths, _MOST_PATHS)}: {problem['detail']}")
+        if more := _more(problems, _MOST_PROBLEMS):
+            show(f" {more}; --json lists them all.", "dim")
+    if not result["problems"]:
+        show("No problems found.", "bold green")
+
+
+def _more(items: Sized, shown: int) -> str:
+    return f" and {len(items) - shown:,} more" if len(items) > shown else ""

@@ -13,6 +13,15 @@ from imgcls.config.schema import Config
 from imgcls.pipeline import Recipe
 
 
+class _Dumper(yaml.SafeDumper):
+    """Writes as people do: a key to a line, and lists in brackets."""
+
+
+_Dumper.add_representer(
+    list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
+)
+
+
 def resolved_yaml(config: Config, recipe: Recipe, grid: Grid, swept: Sequence[Recipe] = ()) -> str:
     """`recipe` on the config's data. A default that differs between the `swept` recipes is left unsaid."""
     content: dict[str, Any] = {"data": config.data.model_dump(mode="json"), **recipe.as_dict()}
@@ -25,7 +34,7 @@ def resolved_yaml(config: Config, recipe: Recipe, grid: Grid, swept: Sequence[Re
         content["model"] = recipe.model.model_dump(mode="json", exclude_unset=True)
     content["crossval"] = config.crossval.model_dump(mode="json", exclude={"grid"})
     content["crossval"]["grid"] = {key: _typed(list(values)) for key, values in grid.items()}
-    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
 def _varies(name: str, recipe: Recipe, swept: Sequence[Recipe]) -> bool:

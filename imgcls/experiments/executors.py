@@ -36,7 +36,8 @@ def open_executor(scheduler: str | None) -> Iterator[Executor]:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as failure:
         raise ImgclsError(
-            f"No Dask scheduler answers at {scheduler} ({failure}). Give the address that `dask scheduler` prints."
+            f"No Dask scheduler answers at {scheduler} ({failure}). "
+            "Give the address that `dask scheduler` prints."
         ) from None
     with client:
         _require_workers(client, scheduler)

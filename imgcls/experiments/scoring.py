@@ -33,7 +33,9 @@ def score(
     truth = np.array([numbers[name] for name in names])[positions]
     right = prediction.labels == truth
     ids = dataset.samples.ids[rows]
-    repeated = np.isin(ids, pipeline.training_ids)
+    # Through groups, so that a training image saved in another format, or its patient, counts too.
+    trained_groups = dataset.groups[np.isin(dataset.samples.ids, pipeline.training_ids)]
+    repeated = np.isin(dataset.groups[rows], trained_groups)
     confusion = metrics.confusion_matrix(truth, prediction.labels, len(classes))
     per_class = metrics.class_scores(confusion, classes)
 

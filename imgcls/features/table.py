@@ -11,7 +11,7 @@ from imgcls.cache import cached_array, content_key
 from imgcls.features.base import Feature, State
 from imgcls.features.pixels import Pixels
 from imgcls.matrix import Matrix
-from imgcls.parallel import spans
+from imgcls.parallel import map_threads, spans
 from imgcls.progress import progress
 from imgcls.resources import require_memory
 from imgcls.samples import Samples
@@ -57,7 +57,9 @@ def feature_table(
     )
     table, start = np.empty(shape, dtype), 0
     for block in _blocks(features, states, parts):
-        table[start : start + len(block)] = block
+        # Touching fresh memory is slow enough to be worth sharing out.
+        pairs = [(table[start:][span], block[span]) for span in spans(len(block), 256)]
+        map_threads(lambda pair: np.copyto(*pair), pairs)
         start += len(block)
     return Matrix.of(table)
 
