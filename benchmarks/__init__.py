@@ -1,1 +1,1 @@
-"""imgcls beside its peers. Run one module at a time: `python -m benchmarks.search`."""
+"""imgcls beside its peers."""

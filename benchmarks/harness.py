@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,3 +71,19 @@ def report(comparisons: Iterable[Comparison]) -> None:
         agreed &= comparison.agrees
     if not agreed:
         sys.exit(1)
+
+
+def run_cases(
+    names: Sequence[str],
+    cases: Mapping[str, Callable[[], Comparison]],
+    notes: Mapping[str, Callable[[], str]],
+) -> None:
+    """The named cases, or all: first the table of comparisons, then the measures that have no peer."""
+    known = [*cases, *notes]
+    if unknown := set(names) - set(known):
+        sys.exit(f"Unknown case {unknown.pop()}. The cases are: {' '.join(known)}")
+    if chosen := [name for name in names or known if name in cases]:
+        report(cases[name]() for name in chosen)
+    for name in names or known:
+        if name in notes:
+            print(f"\n{notes[name]()}", flush=True)

@@ -138,7 +138,8 @@ def first_use() -> str:
             for words in (["train", "knn-full"], ["eval"], ["eval"])
         )
     return (
-        f"first-use: compiling takes {cold[0] - warm[0]:.1f} s (target 10). Peak memory on knn-full (target 500 MB): "
+        f"first-use: compiling takes {cold[0] - warm[0]:.1f} s (target 10). "
+        "Peak memory on knn-full (target 500 MB): "
         f"train {train[1]:.0f}, eval {warm[1]:.0f}, eval while compiling {cold[1]:.0f}."
     )
 

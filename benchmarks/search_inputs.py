@@ -44,7 +44,7 @@ def gaussian(width: int) -> Sides:
 
 
 def mosaics(side: int, train: int, queries: int) -> Sides:
-    """Large images tiled from CIFAR-10. They keep far more detail than enlarged ones, so less can be pruned."""
+    """Large images tiled from CIFAR-10. They have more detail than enlarged ones, so less can be pruned."""
     tiles = np.random.default_rng(0).integers(0, 60_000, (train + queries, side // 32, side // 32))
     return _split(_cifar10().samples.store[tiles].transpose(0, 1, 3, 2, 4, 5), train, queries)
 

@@ -1,4 +1,4 @@
-"""The searches that people would otherwise use, each at its best. They get float32 rows, converted for free."""
+"""The searches that people would use instead, each at its best. They get float32 rows for free."""
 
 import os
 import subprocess
@@ -81,7 +81,7 @@ def with_faiss(train: Array, queries: Array, k: int, metric: str) -> Array:
 
 
 def timed(search: Search, train: Array, queries: Array, k: int, metric: str, in_full: float = 2.5) -> Timing:
-    """The time for all queries, or, if that is over `in_full` seconds, the line through two smaller counts."""
+    """The time for all queries, or, if over `in_full` seconds, the line through two smaller counts."""
     search(train[: 2 * k], queries[:1], k, metric)
 
     def run(count: int, repeats: int = 1) -> tuple[float, Array]:

@@ -42,6 +42,8 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_SIDEWAYS = frozenset(_TURNS[orientation] for orientation in (5, 6, 7, 8))
+_FILTER = Image.Resampling.BICUBIC
 _REDUCING_GAP = 3
 """Quick shrinking stops at this multiple of the final size, and the bicubic filter does the rest."""
 _HUGE_PIXELS = 50_000_000
@@ -93,17 +95,24 @@ def decode(data: bytes, shape: tuple[int, ...]) -> Decoded:
             pixels, hashlib.sha256(pixels).digest() if unchanged else _digest(plain), plain.size, "PNG"
         )
     with _opened(data) as file:
-        size, kind = file.size, str(format_of(data))
-        reduced = kind == "JPEG" and file.width * file.height > PHOTOGRAPH_PIXELS
-        if reduced:
-            file.draft(None, (max(shape[:2]) * _REDUCING_GAP,) * 2)
+        kind = str(format_of(data))
+        if kind == "JPEG" and file.width * file.height > PHOTOGRAPH_PIXELS:
+            return _decode_photograph(file, data, shape)
         shown = as_shown(file)
-        if not reduced:
-            size = shown.size
-        elif shown.size != file.size:
-            size = size[::-1]
-        original = _scan_digest(data) if reduced else _digest(shown)
-        return Decoded(fit(shown, shape, _profile_of(file)).tobytes(), original, size, kind)
+        return Decoded(fit(shown, shape, _profile_of(file)).tobytes(), _digest(shown), shown.size, kind)
+
+
+def _decode_photograph(file: Image.Image, data: bytes, shape: tuple[int, ...]) -> Decoded:
+    """Have the JPEG decoder shrink the picture by up to 8, which spares most of its work."""
+    size, turn = file.size, _turn_of(file)
+    height, width, _ = shape
+    if turn in _SIDEWAYS:
+        size, height, width = size[::-1], width, height
+    drafted = file.draft(None, (width * _REDUCING_GAP, height * _REDUCING_GAP))
+    box = drafted[1] if drafted else None  # the last row and column are partly padding
+    small = _opaque(file).resize((width, height), _FILTER, box, _REDUCING_GAP)
+    upright = small if turn is None else small.transpose(turn)
+    return Decoded(fit(upright, shape, _profile_of(file)).tobytes(), _scan_digest(data), size, "JPEG")
 
 
 def pixels_of(picture: Image.Image, shape: tuple[int, ...]) -> bytes:
@@ -113,10 +122,18 @@ def pixels_of(picture: Image.Image, shape: tuple[int, ...]) -> bytes:
 
 def as_shown(picture: Image.Image) -> Image.Image:
     """Upright, 8-bit and opaque, in mode L or RGB."""
-    picture.load()
-    turn = None
+    picture.load()  # first, because Pillow turns a TIFF by itself as it loads
+    shown, turn = _opaque(picture), _turn_of(picture)
+    return shown if turn is None else shown.transpose(turn)
+
+
+def _turn_of(picture: Image.Image) -> Image.Transpose | None:
     with suppress(Exception):  # viewers show a picture whose EXIF block is broken
-        turn = _TURNS.get(picture.getexif().get(_ORIENTATION_TAG, 1))
+        return _TURNS.get(picture.getexif().get(_ORIENTATION_TAG, 1))
+    return None
+
+
+def _opaque(picture: Image.Image) -> Image.Image:
     shown = _eight_bit(picture) if picture.mode.startswith(("I", "F")) else picture
     if shown.mode == "CMYK":
         shown = _in_srgb(shown, picture.info.get("icc_profile"))
@@ -126,14 +143,14 @@ def as_shown(picture: Image.Image) -> Image.Image:
         shown.paste(layer, mask=layer)
     elif shown.mode not in ("L", "RGB"):
         shown = shown.convert("RGB")
-    return shown if turn is None else shown.transpose(turn)
+    return shown
 
 
 def fit(picture: Image.Image, shape: tuple[int, ...], profile: bytes | None = None) -> Image.Image:
     """The whole of an L or RGB picture at H×W×C, antialiased."""
     height, width, channels = shape
     if picture.size != (width, height):
-        picture = picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=_REDUCING_GAP)
+        picture = picture.resize((width, height), _FILTER, reducing_gap=_REDUCING_GAP)
     picture, mode = _in_srgb(picture, profile), "RGB" if channels == 3 else "L"
     return picture if picture.mode == mode else picture.convert(mode)
 

@@ -30,7 +30,9 @@ _LEVELS_ACROSS_CLASSES = 16
 _VOTERS = 10
 _FEWEST_VOTERS = 3
 _AGREEMENT = 0.8
-_REMOTENESS = 1.5
+_REMOTENESS = 1.2
+"""How many times farther a suspect's own class must be than its voters, plus `_DOUBT` / voters."""
+_DOUBT = 2
 
 
 class Suspect(NamedTuple):
@@ -77,8 +79,10 @@ def near_duplicates(small: NDArray[np.uint8], labels: NDArray[np.int64]) -> NDAr
     first, place = np.nonzero(distances <= limits[:, None])
     second = neighbours[first, place]
     pairs, same_label = rows[np.stack([first, second])], labels[first] == labels[second]
-    confirmed = [_confirm(*small[pairs[:, span]], same_label[span]) for span in spans(len(first), 4096)]
-    return pairs[:, np.concatenate(confirmed)] if confirmed else pairs
+    confirmed = np.zeros(len(first), np.bool_)
+    for span in spans(len(first), 4096):
+        confirmed[span] = _confirm(small[pairs[0, span]], small[pairs[1, span]], same_label[span])
+    return np.asarray(pairs[:, confirmed])
 
 
 def _grey(small: NDArray[np.uint8]) -> NDArray[np.float32]:
@@ -150,7 +154,8 @@ def likely_wrong_labels(values: NDArray[Any], labels: NDArray[np.int64]) -> tupl
     ballots = labels[neighbours]
     favourite = np.sort(ballots, axis=1)[:, voters // 2]  # any majority holds the middle place
     votes = (ballots == favourite[:, None]).sum(axis=1)
-    at_home = (ballots == labels[:, None]).sum(axis=1) * 2 >= voters
+    own_votes = (ballots == labels[:, None]).sum(axis=1)
+    at_home = own_votes * 2 >= voters
     outvoted = (
         (favourite != labels) & (votes >= np.floor(_AGREEMENT * voters + 0.5)) & (sizes[labels] > voters)
     )
@@ -159,10 +164,10 @@ def likely_wrong_labels(values: NDArray[Any], labels: NDArray[np.int64]) -> tupl
     for label in np.unique(labels[outvoted]).tolist():
         rows = np.flatnonzero(outvoted & (labels == label))
         # Other mislabelled rows are left out, or they would vouch for each other.
-        peers = np.flatnonzero((labels == label) & ~outvoted)
+        peers = np.flatnonzero((labels == label) & ~outvoted & (own_votes > 0))
         if at_home[peers].sum() * 2 < sizes[label]:
             continue  # this class does not hold together, so being far from it means nothing
         own = nearest(values[peers], values[rows], 1, "l2")[0][:, 0]
-        for row in rows[own > _REMOTENESS * distances[rows, voters // 2]].tolist():
+        for row in rows[own > (_REMOTENESS + _DOUBT / voters) * distances[rows, voters // 2]].tolist():
             suspects.append(Suspect(row, int(favourite[row]), int(votes[row]), voters))
     return sorted(suspects), float((ballots[:, 0] == labels).mean())

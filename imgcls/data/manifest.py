@@ -43,8 +43,8 @@ def list_manifest(path: Path) -> Listing:
         say(f"{path.name}: columns not used: {', '.join(unused)}. Rows stay together by one named `group`.")
 
     lines, table = [], {role: list[str]() for role in columns}
-    for line, cells in _rows(path, text, delimiter):
-        if line <= header_line or cells == header:
+    for line, cells in _rows(path, text, delimiter, header_line, strict=True):
+        if cells == header:  # where two lists were joined
             continue
         if any(cells[len(header) :]):
             raise ImgclsError(
@@ -67,15 +67,16 @@ def list_manifest(path: Path) -> Listing:
     return Listing(str(path), str(path.parent), names, table["label"], splits, groups or None)
 
 
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    """The rows that are not empty."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    line = 1
+def _rows(path: Path, text: str, delimiter: str, after: int = 0, strict: bool = False) -> Iterator[Row]:
+    """The rows below line `after` that are not empty. Unless `strict`, a stray quote swallows rows."""
+    lines = islice(io.StringIO(re.sub(f'" +(?=[{delimiter}\n]|$)', '"', text)), after, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = after + 1
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
                 yield line, cells
-            line = reader.line_num + 1
+            line = after + reader.line_num + 1
     except csv.Error as failure:
         raise ImgclsError(f"{path}, line {line}: {failure}. Look for a quote that is not closed.") from None
 

@@ -182,18 +182,19 @@ def _labels(archive: ZipFile, parts: list[_Part]) -> tuple[NDArray[np.int64], tu
     for part in parts:
         column = _column(archive, part, "labels")
         if "classes" in part.columns and column.dtype.kind in "ui":
-            names = _texts(Member.open(archive, part.columns["classes"]).read())
-            if not set(_texts(np.unique(column))) <= set(names):  # else they are names already
-                if column.min() < 0 or column.max() >= len(names):
-                    raise ValueError(
-                        f"with {len(names)} class names, labels must run from 0 to {len(names) - 1}"
-                    )
-                labels += [names[label] for label in column.tolist()]
-                continue
+            column = _class_names(column, Member.open(archive, part.columns["classes"]).read().ravel())
         labels += _texts(column)
     if "" in labels:
         raise ValueError(f"the label of row {labels.index('')} is empty. Fill it in, or delete the row")
     return number_labels(labels)
+
+
+def _class_names(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[Any]:
+    if classes.dtype.kind in "ui" and np.isin(labels, classes).all():
+        return labels  # `classes` only lists the labels that occur
+    if ((labels < 0) | (labels >= len(classes))).any():
+        raise ValueError(f"with {len(classes)} class names, labels must run from 0 to {len(classes) - 1}")
+    return np.asarray(classes[labels])
 
 
 def _groups(archive: ZipFile, parts: list[_Part]) -> NDArray[np.uint64] | None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from imgcls.cache import Arrays, Blocks, content_key, derived_path, file_state, remove_bundle, write_bundle
 from imgcls.data.identity import text_ids
 
-_READER_VERSION = "1"
+_READER_VERSION = "2"
 """Raise this whenever the same file would be read to other values."""
 _SECOND = 10**9
 _FINE_TICK, _COARSE_TICK = _SECOND // 50, 2 * _SECOND

@@ -29,6 +29,7 @@ class Backbone:
         if getattr(config, "quantization_config", None):
             raise ValueError("it is quantised, and such models may fetch code")
         config._attn_implementation = None  # a config may name a kernel to fetch from the hub
+        config.mask_ratio = 0.0  # a masked autoencoder would hide most of each image, at random
         self.processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", **options)
 
         # We hand over the tensors, since a config or an index could point transformers at a pickle.
@@ -88,19 +89,30 @@ class Backbone:
 
 
 def _prefer_onednn(network: Any) -> None:
-    """Run dense layers through oneDNN, as torch.compile does: MKL, the default, is at half speed on AMD."""
-    operators = torch.ops.mkldnn
-    if not (torch.backends.mkl.is_available() and hasattr(operators, "_linear_pointwise")):
+    """Run layers through oneDNN on weights that are laid out once, as torch.compile does.
+
+    By default dense layers use MKL, at half speed on AMD, and convolutions lay out their weights every time.
+    """
+    onednn = torch.ops.mkldnn
+    if not (torch.backends.mkl.is_available() and hasattr(onednn, "_linear_pointwise")):
         return
 
-    def forward(weight: Any, bias: Any, inputs: Any) -> Any:
-        return operators._linear_pointwise(inputs, weight, bias, "none", [], "")
+    def dense(weight: Any, bias: Any, inputs: Any) -> Any:
+        return onednn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+    def convolve(layer: Any, weight: list[Any], inputs: Any) -> Any:
+        layout = layer.padding, layer.stride, layer.dilation, layer.groups
+        if not weight:  # the best layout depends on the input's size
+            weight.append(onednn._reorder_convolution_weight(layer.weight, *layout, inputs.shape))
+        return onednn._convolution_pointwise(inputs, weight[0], layer.bias, *layout, "none", [], "")
 
     for layer in network.modules():
         if type(layer) is torch.nn.Linear:
-            layer.forward = partial(
-                forward, operators._reorder_linear_weight(layer.weight.detach()), layer.bias
-            )
+            layer.forward = partial(dense, onednn._reorder_linear_weight(layer.weight.detach()), layer.bias)
+        elif (
+            type(layer) is torch.nn.Conv2d and layer.padding_mode == "zeros" and type(layer.padding) is tuple
+        ):
+            layer.forward = partial(convolve, layer, [])
 
 
 @lru_cache(maxsize=1)

@@ -50,10 +50,9 @@ class Embedding(Feature):
         revision = state["revision"].tobytes().decode()
         if is_folder(self.model):
             locate(self.model, revision)  # changed weights are reported even if every image is cached
-        ids = samples.ids if samples.file_ids is None else samples.file_ids
         source = f"pixels {samples.shape}" if samples.file_ids is None else "files"
         cache = VectorCache(content_key(__version__, revision, source, str(samples.mirrored)))
-        wanted = ids[samples.rows].view(np.int64).tolist()
+        wanted = samples.source_ids.view(np.int64).tolist()
         vectors = cache.get(wanted)
         if lacking := {image: position for position, image in enumerate(wanted) if image not in vectors}:
             self._require_extra()

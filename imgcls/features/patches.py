@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from pydantic import Field
 
-from imgcls.errors import SettingError
+from imgcls.errors import ImgclsError, SettingError
 from imgcls.features.base import Feature, State
 from imgcls.features.dictionary import CONTRAST_FLOOR, learn_filters
 from imgcls.features.in_threads import describe_in_threads
@@ -38,7 +38,7 @@ class Patches(Feature):
     threshold: float = Field(0.5, ge=0, le=10)
     """The part of a response that is ignored, in units of the typical response."""
     mirror: bool = False
-    """Average with the mirror image's values: the gain of `augment: flip`, without doubling the rows."""
+    """Average with the mirror image's values: in place of `augment: flip`, without doubling the rows."""
     shrink: int | None = Field(None, ge=1)
     """First average squares of this many pixels a side; by default, until the shorter side is at most 64."""
 
@@ -47,26 +47,34 @@ class Patches(Feature):
 
     def fit(self, training: Samples, rng: np.random.Generator) -> State:
         """`filters` is filters × size × size × C int8, and `gains` holds the scale of each."""
-        shrink, size, _, _ = self._geometry(training.shape)
+        shrink, size, _, _ = self.geometry(training.shape)
         shape = (size, size, training.shape[2])
         count = int(np.clip(_PATCHES_PER_FILTER * self.filters, *_PATCHES))
         require_memory(
             12 * count * math.prod(shape), "Learning the patch dictionary", "Lower features.patches.size."
+        )
+        require_memory(  # before minutes of k-means, not after
+            2 * len(training) * self.width({}, training.shape),
+            f"The patch features of {len(training):,} images",
+            "Lower features.patches.filters, features.patches.regions or data.train.",
         )
         patches = _draw_patches(training, shrink, size, count, rng)
         filters, gains = learn_filters(patches, self.filters, 8 if self.dictionary == "kmeans" else 0, rng)
         return {"filters": filters.reshape(-1, *shape), "gains": gains}
 
     def width(self, state: State, shape: tuple[int, ...]) -> int:
-        self._geometry(shape)
+        self.geometry(shape)
         return 2 * self.filters * self.regions**2
 
     def extract(self, state: State, samples: Samples) -> NDArray[Any]:
         from imgcls.kernels.features.patches import pack, pooled_responses
 
-        shrink, size, rows, columns = self._geometry(samples.shape)
+        shrink, size, rows, columns = self.geometry(samples.shape)
+        expected = (self.filters, size, size, samples.shape[2])
+        if state["filters"].shape != expected or state["gains"].shape != expected[:1]:
+            raise ImgclsError("The saved patch dictionary does not fit its settings or images. Train again.")
         dictionary = pack(state["filters"], state["gains"], self.threshold)
-        windows = _windows(rows, self.regions), _windows(columns, self.regions)
+        windows = window_weights(rows, self.regions), window_weights(columns, self.regions)
         views = 1 + self.mirror
 
         def describe(images: NDArray[np.uint8], out: NDArray[Any]) -> None:
@@ -83,7 +91,7 @@ class Patches(Feature):
         out = np.empty((len(samples), self.width(state, samples.shape)), self.dtype)
         return describe_in_threads(describe, samples, out, passes=1 + views * self.filters // 32)
 
-    def _geometry(self, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
+    def geometry(self, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
         """The shrink factor, the patch size, and the rows and columns of cells."""
         from imgcls.kernels.features.patches import CELL
 
@@ -101,7 +109,7 @@ class Patches(Feature):
         return shrink, size, (height - size + 1) // CELL, (width - size + 1) // CELL
 
 
-def _windows(cells: int, regions: int) -> NDArray[np.float32]:
+def window_weights(cells: int, regions: int) -> NDArray[np.float32]:
     """Cells × regions Gaussian weights along one side; each column sums to 1."""
     places = (np.arange(cells) + 0.5) / cells * (regions + 0.5)
     distances = (places[:, None] - (np.arange(regions) + 0.75)) / 0.55

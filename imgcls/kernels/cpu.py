@@ -71,6 +71,15 @@ def _add_pairs(builder: Any, terms: Any) -> Any:
     return builder.add(*(lanes_of(builder, terms, range(start, terms.type.count, 2)) for start in (0, 1)))
 
 
+def _add_unsigned_pairs(builder: Any, terms: Any) -> Any:
+    """Half as many lanes, twice as wide."""
+    if not _ARM:
+        return _add_pairs(builder, _widen(builder.zext, terms))
+    count, bits = terms.type.count, terms.type.element.width
+    name = f"llvm.aarch64.neon.uaddlp.v{count // 2}i{2 * bits}.v{count}i{bits}"
+    return call(builder, name, ir.VectorType(ir.IntType(2 * bits), count // 2), terms)
+
+
 def dot_bytes(builder: Any, unsigned: Any, signed: Any, total: Any) -> Any:
     """total + Σ unsigned·signed over the four bytes of each 32-bit lane."""
 
@@ -98,8 +107,10 @@ def dot_words(builder: Any, left: Any, right: Any, total: Any) -> Any:
         if "avx2" in FEATURES:
             name = "llvm.x86.avx512.pmaddw.d.512" if _AVX512 else "llvm.x86.avx2.pmadd.wd"
             return builder.add(sums, call(builder, name, sums.type, a, b))
-        products = builder.mul(_widen(builder.sext, a), _widen(builder.sext, b))
-        return builder.add(sums, _add_pairs(builder, products))
+        for half in (range(start, a.type.count, 2) for start in (0, 1)):  # on NEON, one `smlal` each
+            x, y = (_widen(builder.sext, lanes_of(builder, words, half)) for words in (a, b))
+            sums = builder.add(sums, builder.mul(x, y))
+        return sums
 
     return _by_register(builder, emit, left, right, total)
 
@@ -114,7 +125,7 @@ def byte_distances(builder: Any, left: Any, right: Any, total: Any) -> Any:
             return builder.add(sums, call(builder, name, sums.type, a, b))
         terms = builder.select(builder.icmp_unsigned(">", a, b), builder.sub(a, b), builder.sub(b, a))
         for _ in range(3):
-            terms = _add_pairs(builder, _widen(builder.zext, terms))
+            terms = _add_unsigned_pairs(builder, terms)
         return builder.add(sums, terms)
 
     return _by_register(builder, emit, left, right, total)

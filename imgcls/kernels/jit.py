@@ -40,7 +40,7 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         if function.__closure__:
-            # Symbols are named after the function, so closures that share a name could take each other's code.
+            # Symbols are named after the function, so closures of one name could take each other's code.
             values = (_describe(cell.cell_contents) for cell in function.__closure__)
             function.__qualname__ = f"{function.__name__}_{content_key(function.__qualname__, *values)[:16]}"
         dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)

@@ -72,4 +72,4 @@ class DescentModel(TrainedModel):
         plain = self.method() == "sgd" and self.learning_rate is not None
         if self.schedule == "constant" or (self.schedule == "auto" and plain):
             return decayed
-        return decayed * (1 + np.cos(np.pi * steps / self.step_count(rows))) / 2
+        return np.asarray(decayed * (1 + np.cos(np.pi * steps / self.step_count(rows))) / 2)

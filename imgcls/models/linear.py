@@ -3,9 +3,11 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field
 
 from imgcls.errors import DivergedError
@@ -80,7 +82,7 @@ class Linear(DescentModel):
                 f"With reg {reg:.3g}, the {self.type} model was still improving after {self.max_steps:,} "
                 "steps. Raise model.reg or model.max_steps."
             )
-        return solution.fitted
+        return replace(solution.fitted, arrays={**solution.fitted.arrays, "reg": np.array([reg])})
 
     def _automatic_reg(self, training: TrainingSet, spread: Spread, for_ridge: Callable[[], float]) -> float:
         factor = self.steepness(training.class_count) / max(10, training.class_count)

@@ -84,8 +84,8 @@ class Hinge(Loss):
     def __init__(self, labels: NDArray[np.int64], classes: int, delta: float) -> None:
         super().__init__(labels, classes)
         self.delta, self.softness = delta, delta / 2
-        self._anchors: dict[int, NDArray[Any]] = {}
-        self._latest: dict[int, NDArray[Any]] = {}
+        self.anchors = np.zeros((classes, len(labels)), np.float32)
+        self._latest = self.anchors.copy()
 
     def curvature(self) -> float:
         return 1 / self.softness
@@ -95,10 +95,10 @@ class Hinge(Loss):
         margins = scores
         margins -= scores[true] - self.delta
         margins[true] = 0
-        anchors = self._anchors.get(span.start, 0)
+        anchors = self.anchors[:, span]
         alphas = margins * (1 / self.softness)
         alphas += anchors
-        self._latest[span.start] = np.clip(alphas, 0, 1, out=alphas)
+        self._latest[:, span] = np.clip(alphas, 0, 1, out=alphas)
         slopes = alphas - anchors
         bound = _inner(alphas, margins)
         smooth = bound - self.softness / 2 * _inner(slopes, slopes)
@@ -108,7 +108,7 @@ class Hinge(Loss):
         return slopes, smooth, loss, loss - bound
 
     def tighten(self) -> None:
-        self._anchors = dict(self._latest)
+        np.copyto(self.anchors, self._latest)
         self.softness = max(0.7 * self.softness, 0.03 * self.delta)
 
 

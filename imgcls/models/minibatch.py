@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.errors import DivergedError
-from imgcls.models.base import Fitted, TrainingSet
+from imgcls.models.base import Arrays, Fitted, TrainingSet
 from imgcls.models.batches import BatchOrder, stopping_split
 from imgcls.models.conditioning import Conditioning
 from imgcls.models.descent import DescentModel
@@ -184,11 +184,11 @@ class _Run:
         of_units = size(self._trainer.incoming) @ self._penalised + size(self._trainer.outgoing).sum(axis=1)
         return np.asarray(of_units.reshape(len(self.plan.heads), -1).sum(axis=1) * self.plan.strengths)
 
-    def arrays(self, head: int) -> dict[str, NDArray[np.float32]]:
+    def arrays(self, head: int) -> Arrays:
         trainer = self._trainer
         units = slice(None) if self.plan.hidden else slice(head * self.classes, (head + 1) * self.classes)
         weights, bias = self.plan.inputs.restore(trainer.incoming[units], trainer.bias[units])
         if not self.plan.hidden:
-            return {"weights": weights, "bias": bias}
+            return {"weights": weights, "bias": bias, "reg": np.array([self.plan.strengths[head]])}
         outputs = {"weights": trainer.outgoing.copy(), "bias": trainer.output_bias.copy()}
         return {"hidden_weights": weights, "hidden_bias": bias, **outputs}

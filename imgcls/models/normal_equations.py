@@ -114,7 +114,7 @@ def _cholesky_solve(lower: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
     rounding depends on the number of threads.
     """
     panels = spans(len(lower), _PANEL)
-    inverses = []
+    inverses: list[NDArray[Any]] = []
 
     def eliminate(panel: slice, rows: slice) -> None:
         done = slice(panel.start)

@@ -86,7 +86,7 @@ class LinearObjective:
             scores = scores + bias if bias.size else scores
             right = np.count_nonzero(scores[self._loss.true_class(span)] == scores.max(axis=0))
             slopes, *losses = self._loss(scores, span)
-            sums += (*losses, right)
+            sums += np.array([*losses, right])
             gradient[:, : self._width] += products.gradient(slopes, span)
             gradient[:, self._width :] += slopes.sum(axis=1, keepdims=True)
         return gradient, sums

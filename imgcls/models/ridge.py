@@ -40,7 +40,7 @@ class Ridge(TrainedModel):
         fits = _by_conjugate_gradients(training, spread, distinct)
         if remaining := [reg for reg in distinct if reg not in fits]:
             fits |= _in_closed_form(training, spread, remaining)
-        return [fits[reg] for reg in regs]
+        return [Fitted({**fits[reg].arrays, "reg": np.array([reg])}) for reg in regs]
 
 
 def _by_conjugate_gradients(
@@ -58,7 +58,7 @@ def _by_conjugate_gradients(
         loss = Squared(training.labels, classes)
         if passes < 1 or not (solution := problem.minimise(loss, reg, "l2", _TOLERANCE, passes)).converged:
             break
-        fits[reg] = Fitted(solution.fitted.arrays)
+        fits[reg] = solution.fitted
         passes -= solution.passes
     return fits
 

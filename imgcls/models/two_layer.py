@@ -38,7 +38,7 @@ class TwoLayer(DescentModel):
     def default_preprocessing(self, features: Sequence[str]) -> dict[str, Any]:
         defaults = super().default_preprocessing(features)
         if set(features) == {"pixels"}:
-            # Not whitened: training evens out the variances itself, and does better for not going all the way.
+            # Not whitened: training evens out the variances part of the way, which does better.
             defaults["pca"] = {"components": 256, "whiten": False}
         return defaults
 
@@ -74,6 +74,6 @@ class TwoLayer(DescentModel):
         width, batch_size = inputs.x.width, min(self.batch_size, len(inputs.x))
         variance = inputs.largest_variance + width / batch_size
         if self.method() == "adam":
-            return 0.012 / (max(width, 64) * variance) ** 0.25
+            return 0.012 / math.pow(max(width, 64) * variance, 0.25)
         curvature = steepness * (variance + self.hidden / 25 + self.hidden / batch_size)
         return (4 if self.method() == "sgd" else 1) / curvature

@@ -31,6 +31,8 @@ def interval(score: Result) -> str:
 
 
 def setting(value: Any) -> str:
+    if isinstance(value, dict) and "components" in value:  # spelt out, a PCA is too long for an axis
+        return f"{value['components']}{' whitened' if value['whiten'] else ''}"
     return f"{value:g}" if isinstance(value, float) else str(setting_cell(value))
 
 

@@ -13,6 +13,8 @@ from imgcls.features.embedding import Embedding
 pytestmark = pytest.mark.usefixtures("cold_cache")
 
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+PATCHED = TINY | {"image_size": 32, "patch_size": 8}
+STAGED = {"hidden_sizes": [8] * 4, "depths": [1] * 4}
 
 
 @pytest.fixture
@@ -28,7 +30,7 @@ def transformers(missing):
 def folder(transformers, tmp_path):
     """A tiny classifier. Like most vision transformers that were saved as one, it has no pooler."""
     transformers.set_seed(0)
-    config = transformers.ViTConfig(image_size=32, patch_size=8, **TINY)
+    config = transformers.ViTConfig(**PATCHED)
     transformers.ViTForImageClassification(config).save_pretrained(tmp_path / "model")
     sizes = {"size": {"shortest_edge": 32}, "do_center_crop": True, "crop_size": 32}
     write_json(tmp_path / "model/preprocessor_config.json", image_processor_type="BitImageProcessor", **sizes)
@@ -92,6 +94,25 @@ def test_hub_models_equal_the_pipeline_of_transformers(transformers, pictures, s
 def test_a_pooler_that_was_never_trained_is_not_used(transformers, folder, samples):
     expected = class_tokens(transformers, folder, samples.store)
     np.testing.assert_allclose(embedded(folder, samples), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "vector"),
+    [
+        ("vit_mae", PATCHED, lambda output: output.last_hidden_state[0, 0]),
+        ("ijepa", PATCHED, lambda output: output.last_hidden_state[0].mean(0)),
+        ("clip", {"vision_config": PATCHED, "text_config": TINY}, lambda output: output.pooler_output[0]),
+        ("convnext", STAGED, lambda output: output.pooler_output[0]),
+        ("poolformer", STAGED, lambda output: output.last_hidden_state[0].mean((1, 2))),
+    ],
+)
+def test_other_architectures_give_their_usual_vector(transformers, folder, samples, kind, options, vector):
+    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **options)).eval()
+    model.save_pretrained(folder)
+    model.config.mask_ratio = 0
+    processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
+    output = getattr(model, "vision_model", model)(**processor(samples.store[0], return_tensors="pt"))
+    np.testing.assert_allclose(embedded(folder, samples)[0], vector(output).detach(), atol=1e-4)
 
 
 def test_originals_mirrors_and_stored_pixels_are_kept_apart(

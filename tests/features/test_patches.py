@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.linear_model import RidgeClassifier
 from sklearn.preprocessing import scale
 
-from imgcls.errors import SettingError
+from imgcls.errors import ImgclsError, SettingError
 from imgcls.features.dictionary import learn_filters, move_centroids
 from imgcls.features.patches import Patches
 
@@ -146,6 +146,18 @@ def test_patches_that_do_not_fit_are_refused(options, key):
     with pytest.raises(SettingError, match="17×19") as caught:
         Patches(**options).width({}, (17, 19, 3))
     assert caught.value.key == f"features.patches.{key}"
+
+
+def test_a_dictionary_from_other_settings_is_refused(pictures, samples_of):
+    samples = samples_of(pictures(2, 12, 12, 3))
+    with pytest.raises(ImgclsError, match="does not fit its settings"):
+        Patches(filters=4).extract(fitted(Patches(filters=8), samples), samples)
+
+
+def test_a_table_that_no_memory_holds_is_refused_before_learning(pictures, samples_of):
+    many = samples_of(pictures(1, 12, 12, 3)).select(np.zeros(10**6, np.intp))
+    with pytest.raises(ImgclsError, match=r"Lower features\.patches\.filters"):
+        fitted(Patches(filters=65_536, regions=16), many)
 
 
 def test_a_processor_without_byte_products_follows_the_definition():

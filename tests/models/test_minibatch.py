@@ -17,7 +17,7 @@ MODELS = [(Svm, {"delta": 1.5}), (Softmax, {}), (TwoLayer, NET), (TwoLayer, NET 
 
 def learned(kind, data, **options):
     arrays = kind(**{"solver": "sgd", "init_scale": 0.3} | options).fit(data, 0).arrays
-    return {name: array.astype(np.float64) for name, array in arrays.items() if name != "seen"}
+    return {name: array.astype(np.float64) for name, array in arrays.items() if name not in ("seen", "reg")}
 
 
 def gradients(arrays, data, delta, reg, penalty="l2"):

@@ -1,4 +1,4 @@
-"""Every kind of sketch on data of every kind. Run as a module, it checks them on the current compile target."""
+"""Every kind of sketch. Run as a module, it checks them on the current compile target."""
 
 import sys
 from dataclasses import replace
@@ -14,7 +14,7 @@ from tests.search.reference import assert_exact
 
 
 def smooth_rows(dtype, width=210, seed=0):
-    """Rows in a few smooth directions: a short sketch loses next to nothing, so any excess in a bound shows."""
+    """Rows in a few smooth directions: a short sketch loses next to nothing, so excess in a bound shows."""
     rng = np.random.default_rng(seed)
     directions = np.repeat(rng.normal(size=(5, width)), 6, axis=1)[:, :width]
     return np.clip(rng.normal(size=(650, 5)) @ directions * 15 + 128, 0, 255).astype(dtype)

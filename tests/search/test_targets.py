@@ -5,18 +5,21 @@ import subprocess
 import sys
 from pathlib import Path
 
+import llvmlite.binding as llvm
 import pytest
+from llvmlite import ir
 
-from imgcls.kernels.cpu import FEATURES
+from imgcls.kernels import cpu
 from tests.search import reference
 
 ROOT = Path(__file__).parents[2]
+ARM = "aarch64-unknown-linux-gnu"
 
 ASSEMBLY = """
 import sys
 import llvmlite.binding as llvm
 import numpy as np
-from imgcls.kernels import cpu, jit
+from imgcls.kernels import jit
 
 jit._KernelCache.load_overload = jit._KernelCache.save_overload = lambda *_: None  # cached code has no text
 from imgcls.kernels.search import bounds, nearest, refine
@@ -24,7 +27,8 @@ from imgcls.kernels.search import bounds, nearest, refine
 pixels = np.random.default_rng(0).integers(0, 256, (900, 300), np.uint8)
 for metric in ("l1", "l2"):
     nearest(pixels, pixels, 1, metric)
-for kernel in [bounds.bounder(np.uint8), bounds.bounder(np.int16), refine.refiner("l1", True), refine.refiner("l2", True)]:
+refiners = [refine.refiner(metric, True) for metric in ("l1", "l2")]
+for kernel in [bounds.bounder(np.uint8), bounds.bounder(np.int16), *refiners]:
     (code,) = kernel.inspect_llvm().values()
     if sys.argv[1] == "native":
         print(*kernel.inspect_asm().values())
@@ -41,8 +45,8 @@ for kernel in [bounds.bounder(np.uint8), bounds.bounder(np.int16), refine.refine
 
 def run_on(target, *arguments):
     wanted = {flag[1:] for flag in target["NUMBA_CPU_FEATURES"].split(",") if flag}
-    if not wanted <= FEATURES:
-        pytest.skip(f"this processor lacks {min(wanted - FEATURES)}")
+    if not wanted <= cpu.FEATURES:
+        pytest.skip(f"this processor lacks {min(wanted - cpu.FEATURES)}")
     done = subprocess.run(
         [sys.executable, *arguments], env=os.environ | target, cwd=ROOT, capture_output=True, text=True
     )
@@ -70,6 +74,24 @@ def test_avx2_code_uses_its_integer_instructions_and_no_wider_register():
 
 
 def test_generic_code_compiles_to_neon():
-    assembly = run_on(reference.GENERIC, "-c", ASSEMBLY, "aarch64-unknown-linux-gnu")
+    assembly = run_on(reference.GENERIC, "-c", ASSEMBLY, ARM)
     assert "uabd" in assembly
-    assert "smull" in assembly or "smlal" in assembly
+    assert "smlal" in assembly
+
+
+@pytest.mark.parametrize(
+    ("emit", "bits", "expected"),
+    [(cpu.dot_bytes, 32, {"sdot": 2}), (cpu.byte_distances, 64, {"uabd": 1, "uaddlp": 2, "uadalp": 1})],
+)
+def test_arm_instructions(monkeypatch, emit, bits, expected):
+    for name, value in {"FEATURES": {"dotprod"}, "_ARM": True, "_VNNI": False, "VECTOR_BYTES": 16}.items():
+        monkeypatch.setattr(cpu, name, value)
+    module, register = ir.Module(), ir.VectorType(ir.IntType(bits), 128 // bits)
+    function = ir.Function(module, ir.FunctionType(register, [register] * 3), "tile")
+    builder = ir.IRBuilder(function.append_basic_block())
+    builder.ret(emit(builder, *function.args))
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    machine = llvm.Target.from_triple(ARM).create_target_machine(features="+dotprod")
+    assembly = machine.emit_assembly(llvm.parse_assembly(str(module)))
+    assert {word: assembly.count(word) for word in expected} == expected

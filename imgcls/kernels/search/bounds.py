@@ -37,7 +37,7 @@ def panel_layout(code_type: Any) -> tuple[Any, int]:
 
 @helper
 def graded(bounds: Any) -> Any:
-    """float32 lanes as uint16 grades in the same order: 5 bits of exponent and 11 of fraction. NaN is lowest."""
+    """Floats as uint16 grades in the same order: 5 bits of exponent, 11 of fraction. NaN is lowest."""
     bits = reinterpret(minimum(maximum(2, bounds), 2**32), np.uint32)
     return convert(bits / 2**12, np.uint16)
 

@@ -1,7 +1,7 @@
 """Kernels that turn rows into small integer codes, each with a bound on how far that has moved it.
 
 Each coded row has three facts: SQUARE, a little under ‖step·code‖²; STEP; and RADIUS, at least the distance
-from step·code to the row. On its way a row lies in a float32 vector, padded with zeros to a multiple of LANES.
+from step·code to the row. On its way a row lies in float32, padded with zeros to a multiple of LANES.
 """
 
 from collections.abc import Callable
@@ -12,10 +12,11 @@ import numpy as np
 
 from imgcls.kernels.cpu import LANES, VECTOR_BYTES
 from imgcls.kernels.jit import helper, kernel
-from imgcls.kernels.search.lanes import greatest, rounded, transpose
+from imgcls.kernels.search.lanes import clear_first, greatest, reinterpret, rounded, transpose
 from imgcls.kernels.simd import (
     absolute,
     convert,
+    dot_words,
     fma,
     load,
     load_rows,
@@ -34,7 +35,10 @@ ROUNDING = 2.0**-24
 SHRINK = 1 - 64 * ROUNDING
 """Taken off the positive terms of a bound, it outweighs the few float32 roundings in the bound itself."""
 _LONGEST_CODE = 46_000  # its square fits in int32, and so does any dot product of two codes
+WIDEST_PIXELS = (_LONGEST_CODE // 128) ** 2
 _WILDEST_SQUARE = 2.0**80
+_WORDS = 2 * LANES
+_TWO_ONES = 0x0001_0001
 
 
 @helper
@@ -129,7 +133,7 @@ def coder(code_type: Any) -> Callable[..., None]:
 
     @kernel(_nrt=False)
     def code_rows(source: Any, groups: Any, drift: float, step: float, scratch: Any, out: Any) -> None:
-        """Centre, pool (if there are groups) and code each row. RADIUS grows by drift·‖y‖ and the rounding."""
+        """Centre, pool (if there are groups) and code each row. RADIUS gains drift·‖y‖ and the rounding."""
         values, rows, factors, shift = source
         row, pooled = scratch
         codes, facts, biases = out
@@ -141,6 +145,30 @@ def coder(code_type: Any) -> Callable[..., None]:
             code(pooled if groups.size else row, step, codes, facts, biases, i)
 
     return code_rows
+
+
+@cache
+def pixel_coder(code_type: Any) -> Callable[..., None]:
+    centre = 0 if code_type is np.uint8 else 128
+
+    @kernel(_nrt=False)
+    def code_pixels(values: Any, rows: Any, out: Any) -> None:
+        """Rows of up to WIDEST_PIXELS bytes are their own codes, with a step of 1 and no error."""
+        codes, facts, biases = out
+        width = values.shape[1]
+        for i in range(rows.size):
+            start, ahead = rows[i] * width, rows[i + (i + 1 < rows.size)] * width
+            sums = squares = zeros(np.int32, LANES, 1)
+            for column in range(0, width, _WORDS):
+                at = column if column + _WORDS <= width else width - _WORDS
+                prefetch(values, ahead + at)
+                code = convert(load(values, start + at, _WORDS), np.int16) - centre
+                store(codes, i * codes.shape[1] + at, convert(code, code_type))
+                pairs = reinterpret(clear_first(code, column - at), np.int32)
+                sums, squares = dot_words(pairs, _TWO_ONES, sums), dot_words(pairs, pairs, squares)
+            facts[i, SQUARE], facts[i, STEP], biases[i] = total(squares) * SHRINK, 1, -128 * total(sums)
+
+    return code_pixels
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Leaving out surplus copies of a row. They tie, so no bound tells them apart, and only the first k can win."""
+"""Leaving out surplus copies of a row. They tie, so no bound tells them apart; only the first k can win."""
 
 from collections import Counter
 

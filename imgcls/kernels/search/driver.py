@@ -21,9 +21,10 @@ def nearest(
 ) -> Neighbours:
     """The k nearest rows of `train` (N×D) to each of `queries` (Q×D): distances and indices, both Q×k.
 
-    Neighbours are ordered by (distance, index), exactly as by a brute-force search in int64 (uint8 input) or in
-    float64 summed in order. `metric` is "l1", "l2" or "cosine": 1 − a·b / √(‖a‖²‖b‖²), and 1 for a zero vector.
-    `rows` restricts the search to those rows of `train` without copying them; indices are then positions in it.
+    Neighbours are ordered by (distance, index), exactly as by a brute-force search in int64 (uint8 input) or
+    in float64 summed in order. `metric` is "l1", "l2" or "cosine": 1 − a·b / √(‖a‖²‖b‖²), and 1 for a zero
+    vector. `rows` restricts the search to those rows of `train` without copying them; indices are then
+    positions in `rows`. Bad arguments, NaN and infinity raise ValueError.
     """
     if not isinstance(metric, str) or metric.lower() not in METRICS:
         raise ValueError(f"metric must be one of {', '.join(METRICS)}, not {metric!r}")
@@ -38,7 +39,7 @@ def nearest(
     if not len(asked):
         return np.empty((0, k)), np.empty((0, k), np.int64)
 
-    known, asked = widened(known), widened(asked)
+    known, asked = widened(known, asked)
     if metric == "cosine":
         known, asked = known.with_squares(), asked.with_squares()
     distances, indices = (_scan if scan_is_quicker(known, asked) else _prune)(known, asked, int(k), metric)

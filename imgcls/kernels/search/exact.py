@@ -1,8 +1,8 @@
 """Distances in full, with the very result of a plain loop in int64 or float64. L2 stays squared here.
 
 Rows are measured BATCH at a time: a float sum must run in order, so the lanes hold different rows. `train` is
-uint8, float16 (as uint16), float32 or float64. `queries` is float64, or uint8 like `train`. A row has at least
-NARROWEST columns, so that its last vector can overlap the one before.
+uint8, float16 (as uint16), float32 or float64. `queries` is float64, or uint8 like `train`. A row fills at
+least one vector, so that its last vector can overlap the one before.
 """
 
 from collections.abc import Callable
@@ -24,7 +24,6 @@ from imgcls.kernels.search.lanes import (
 from imgcls.kernels.simd import absolute, convert, dot_words, load, store, zeros
 
 BATCH = 8
-NARROWEST = VECTOR_BYTES
 _DOUBLES = VECTOR_BYTES // 8
 _WORDS = VECTOR_BYTES // 2
 _INT32_COLUMNS = 32_768  # 255² times as many still fits in int32
@@ -65,8 +64,11 @@ def _add_products(sums: Any, x: Any, q: Any) -> Any:
 
 
 @cache
-def _summer(metric: str, whole: bool, own: bool = False) -> Callable[..., None]:
-    """Sums of each row's terms with a query; or, if `own`, with itself. `whole`: both sides are uint8."""
+def batch_sums(metric: str, whole: bool, own: bool) -> Callable[..., None]:
+    """Distances (for cosine, dot products) to a query or, if `own`, to the row itself.
+
+    `whole` says that both sides are uint8.
+    """
     sum_type: Any = (np.int64 if metric == "l1" else np.int32) if whole else np.float64
     if whole:
         add = {"l1": _add_byte_distances, "l2": _add_byte_squares, "cosine": _add_byte_products}[metric]
@@ -86,23 +88,16 @@ def _summer(metric: str, whole: bool, own: bool = False) -> Callable[..., None]:
             stop = column + slab if column + slab < width else width
             while column + step <= stop:
                 x = gather_rows(train, starts, column, step, BATCH)
-                if own:
-                    sums = add(sums, x, x)
-                else:
-                    sums = add(sums, x, load(queries, query * width + column, step))
+                sums = add(sums, x, x if own else load(queries, query * width + column, step))
                 column += step
             if column < stop:
-                seen = column + step - width
-                x = clear_first(gather_rows(train, starts, width - step, step, BATCH), seen)
-                if own:
-                    sums = add(sums, x, x)
-                else:
-                    sums = add(sums, x, clear_first(load(queries, query * width + width - step, step), seen))
+                last, seen = width - step, column + step - width
+                x = clear_first(gather_rows(train, starts, last, step, BATCH), seen)
+                sums = add(
+                    sums, x, x if own else clear_first(load(queries, query * width + last, step), seen)
+                )
                 column = width
-            if whole:
-                totals = totals + convert(row_totals(sums), np.float64)
-            else:
-                totals = sums
+            totals = totals + convert(row_totals(sums), np.float64) if whole else sums
         store(out, 0, totals)
 
     return sum_terms
@@ -114,14 +109,9 @@ def cosine_distance(product: float, square: float, other_square: float) -> Any:
     return 1.0 - product / np.sqrt(scale) if scale > 0 else 1.0
 
 
-def batch_sums(metric: str, whole: bool) -> Callable[..., None]:
-    """`sums(train, starts, queries, query, out)`: BATCH distances, or for cosine the dot products."""
-    return _summer(metric, whole)
-
-
 @cache
-def all_sums(metric: str, whole: bool, own: bool = False) -> Callable[..., None]:
-    sum_terms = _summer(metric, whole, own)
+def all_sums(metric: str, whole: bool, own: bool) -> Callable[..., None]:
+    sum_terms = batch_sums(metric, whole, own)
 
     @kernel(_nrt=False)
     def sum_all(train: Any, rows: Any, queries: Any, out: Any, starts: Any, sums: Any) -> None:

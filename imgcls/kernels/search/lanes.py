@@ -60,7 +60,7 @@ def transpose(_typing: Any, square: Any) -> Any:
 
 @intrinsic
 def add_in_order(_typing: Any, sums: Any, terms: Any) -> Any:
-    """Lane r of `sums`, plus the floats in row r of `terms` one by one: the very roundings of a plain loop."""
+    """Lane r of `sums`, plus the floats in row r of `terms` one by one, rounded as a plain loop would."""
 
     def emit(_context: Any, builder: Any, before: Any, value: Any) -> Any:
         rows, size, totals = rows_of(builder, value), terms.lanes, []

@@ -1,7 +1,7 @@
 """Choosing the sketch that should make a search quickest. Any choice gives the same neighbours.
 
-Costs are rough processor cycles. What a sketch cannot rule out depends on the data, so each one that could pay
-is tried on a sample.
+Costs are rough processor cycles. What a sketch cannot rule out depends on the data, so each one that could
+pay is tried on a sample.
 """
 
 from collections.abc import Iterator
@@ -31,8 +31,8 @@ def _measuring_cycles(train: Rows, queries: Rows, cached: bool = False) -> float
     return 20 + arithmetic + (0 if cached else 60 + train.values.itemsize * train.width / 10)
 
 
-def _coding_cycles(width: int) -> float:
-    return 200 + 24 * width / LANES
+def _coding_cycles(width: int, verbatim: bool) -> float:
+    return 200 + (12 if verbatim else 24) * width / LANES
 
 
 def _sweeping_cycles(sketch: Sketch, train: Rows, queries: Rows) -> float:
@@ -41,19 +41,22 @@ def _sweeping_cycles(sketch: Sketch, train: Rows, queries: Rows) -> float:
     if sketch.projection:
         projection = train.width * sketch.columns / (1.7 * LANES * (4 if sketch.projection.in_bytes else 1))
     pooling = sketch.groups.size
-    coding = (len(train) + len(queries)) * (_coding_cycles(train.width) + projection + pooling)
+    coding = (len(train) + len(queries)) * (
+        _coding_cycles(train.width, sketch.verbatim) + projection + pooling
+    )
     return coding + len(train) * len(queries) * (sketch.code_bytes / 2 + 32) / VECTOR_BYTES
 
 
 def scan_is_quicker(train: Rows, queries: Rows) -> bool:
     """Whether to measure every pair: coding a row costs as much as measuring it against a few queries."""
     scan = len(train) * len(queries) * _measuring_cycles(train, queries, cached=True)
-    return train.width > WIDEST or scan < _CALL_CYCLES + len(train) * _coding_cycles(train.width)
+    coding = len(train) * _coding_cycles(train.width, train.whole and queries.whole)
+    return train.width > WIDEST or scan < _CALL_CYCLES + coding
 
 
 def _centring(train: Rows) -> Sketch:
     """A sketch of every column, about a centre and at a scale that a few outliers do not move."""
-    sample = train.select(slice(None, None, max(1, len(train) // _CENTRE_ROWS)))
+    sample = train.select(slice(None, None, max(min(32, len(train) // 6 + 1), len(train) // _CENTRE_ROWS)))
     values = sample.values[sample.rows].astype(np.float64)
     if not np.isfinite(values).all():
         sample.require_finite()
@@ -81,7 +84,7 @@ def _full_sketch(train: Rows, queries: Rows, metric: str) -> Sketch:
     """Every column, finely enough to rule out nearly every row on any data. Pixels are their own codes."""
     if train.whole and queries.whole and metric != "cosine":
         code_type = np.uint8 if metric == "l1" else np.int8 if HAS_BYTE_DOT else np.int16
-        return Sketch(code_type, 1.0, np.full(train.width, 128.0), step=1.0)
+        return Sketch.of_pixels(code_type, train.width)
     return _with_levels(_centring(train), train) if metric == "l1" else _centring(train)
 
 
@@ -102,7 +105,11 @@ def shorter_sketches(train: Rows, queries: Rows, metric: str, budget: float) -> 
             yield centring
     counts = [count for count in _BASIS_WIDTHS if 3 * count <= width <= _WIDEST_PROJECTED]
     rows = min(_BASIS_ROWS, 2**24 // width)
-    if counts and budget > 8 * (5e7 + width * counts[-1] * (rows + 4 * counts[-1]) / LANES) and len(train) >= rows:
+    if (
+        counts
+        and budget > 8 * (5e7 + width * counts[-1] * (rows + 4 * counts[-1]) / LANES)
+        and len(train) >= rows
+    ):
         block, _ = centring.centred(train.sample(rows, seed=1))
         basis = principal_directions(block, counts[-1] + 16)
         for count in reversed(counts):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from imgcls.kernels.jit import helper, kernel
+from imgcls.kernels.jit import aligned_empty, helper, kernel
 from imgcls.kernels.search.bounds import TOP_GRADE, graded
 from imgcls.kernels.search.codes import RADIUS, SHRINK
 from imgcls.kernels.search.exact import BATCH, batch_sums, cosine_distance
@@ -73,14 +73,16 @@ def _cutoff(minima: Any, rank: int) -> int:
     return grade
 
 
-def minima_count(k: int, padded_rows: int) -> int:
-    """Enough groups that few of the best rows share one."""
-    return min(padded_rows, SCAN * (1 + k // 8))
+def refining_scratch(queries: int, padded_rows: int, k: int) -> tuple[Any, ...]:
+    """Minima, each query's highest grade dealt with, and a batch's positions, starts and sums."""
+    groups = min(padded_rows, SCAN * (1 + k // 8))  # enough that few of the best rows share one
+    batch = np.zeros(BATCH, np.intp), np.zeros(BATCH, np.intp), np.empty(BATCH)
+    return aligned_empty((groups,), np.uint16), np.full(queries, -1, np.intp), *batch
 
 
 @cache
 def refiner(metric: str, whole: bool) -> Callable[..., int]:
-    sum_terms = batch_sums(metric, whole)
+    sum_terms = batch_sums(metric, whole, False)
     cosine, l1 = metric == "cosine", metric == "l1"
 
     @helper

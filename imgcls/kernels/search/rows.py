@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from imgcls.kernels.search.exact import BATCH, NARROWEST, all_sums
+from imgcls.kernels.cpu import LANES, VECTOR_BYTES
+from imgcls.kernels.search.exact import BATCH, all_sums
 from imgcls.parallel import map_threads, spans, thread_count
 
 _KERNEL_TYPES = (np.uint8, np.float16, np.float32, np.float64)
@@ -69,14 +70,14 @@ class Rows:
         if unusual.any():
             self.select(unusual).require_finite()
             raise ValueError(
-                f"row {self.rows[unusual.argmax()]} of {self.name} is too long or too short for the cosine in "
+                f"row {self.rows[unusual.argmax()]} of {self.name} is too long or too short for a cosine in "
                 "float64: scale it to a length between 1e-75 and 1e75"
             )
         return replace(self, squares=squares)
 
 
 def sums_with(train: Rows, queries: NDArray[Any] | None, metric: str) -> NDArray[np.float64]:
-    """Queries × rows of the metric's sums (see `exact`). Without queries, each row is paired with itself."""
+    """Queries × rows of the metric's sums (see `exact`). Without queries, each row meets itself."""
     others = train.bits if queries is None else queries
     count = 1 if queries is None else len(queries)
     sum_all = all_sums(metric, others.dtype == np.uint8, queries is None)
@@ -110,13 +111,12 @@ def checked_rows(name: str, array: ArrayLike, rows: ArrayLike | None = None) -> 
     return Rows(name, read_only(values), read_only(_checked_positions(rows, len(values))), np.empty(0))
 
 
-def widened(rows: Rows) -> Rows:
+def widened(*sides: Rows) -> list[Rows]:
     """Rows shorter than one vector gain columns of zeros, which change no distance."""
-    if rows.width >= NARROWEST:
-        return rows
-    values = np.zeros((len(rows.values), NARROWEST), rows.values.dtype)
-    values[:, : rows.width] = rows.values
-    return replace(rows, values=read_only(values))
+    lacking = (VECTOR_BYTES if any(side.whole for side in sides) else LANES) - sides[0].width
+    if lacking <= 0:
+        return list(sides)
+    return [replace(side, values=read_only(np.pad(side.values, ((0, 0), (0, lacking))))) for side in sides]
 
 
 def _kernel_type(values: NDArray[Any]) -> Any:

@@ -13,7 +13,7 @@ _LARGEST_GROUP = 64
 
 
 def _orthonormal(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Orthonormal columns with the same span, the strongest direction first; zeros where the span runs out."""
+    """Orthonormal columns with the same span, the strongest first; zeros where the span runs out."""
     wide = vectors.astype(np.float64)
     variances, directions = (part[..., ::-1] for part in np.linalg.eigh(wide.T @ wide))
     usable = variances > variances[0] * _LEAST_VARIANCE
@@ -33,7 +33,7 @@ def principal_directions(sample: NDArray[np.float32], count: int) -> NDArray[np.
 
 
 def spread_evenly(basis: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The same span, turned by a Hadamard matrix so that all coordinates vary alike and suit one int8 step."""
+    """The same span, turned by a Hadamard matrix so that coordinates vary alike and suit one int8 step."""
     numbers = np.arange(basis.shape[1])
     signs = (-1.0) ** np.bitwise_count(numbers[:, None] & numbers)
     return _product(basis, signs.astype(np.float32))

@@ -1,7 +1,7 @@
 """A sketch: rows as short integer codes, whose distances bound the true ones from below.
 
-A row x is moved to y = gain·x − shift (x as a unit vector, for cosine), then optionally shortened by a map that
-lengthens no difference, then rounded to a code. docs/exact-search.md derives the allowances made here.
+A row x is moved to y = gain·x − shift (x as a unit vector, for cosine), then optionally shortened by a map
+that lengthens no difference, then rounded to a code. docs/exact-search.md derives the allowances made here.
 """
 
 from dataclasses import dataclass, field
@@ -14,7 +14,15 @@ from numpy.typing import NDArray
 from imgcls.kernels.cpu import LANES, TILE_ROWS, VECTOR_BYTES
 from imgcls.kernels.jit import aligned_empty
 from imgcls.kernels.search.bounds import panel_layout
-from imgcls.kernels.search.codes import RADIUS, ROUNDING, centre_rows, coder, packer
+from imgcls.kernels.search.codes import (
+    RADIUS,
+    ROUNDING,
+    WIDEST_PIXELS,
+    centre_rows,
+    coder,
+    packer,
+    pixel_coder,
+)
 from imgcls.kernels.search.projection import Projection
 from imgcls.kernels.search.refine import SCAN
 from imgcls.kernels.search.rows import Rows, read_only, round_up
@@ -47,6 +55,13 @@ class Sketch:
     projection: Projection | None = None
     groups: NDArray[np.uint32] = field(default_factory=lambda: np.empty((0, 0), np.uint32))
     """Members × groups: disjoint sets of columns to add up."""
+    verbatim: bool = False
+    """Whether the rows are bytes that serve as their own codes."""
+
+    @classmethod
+    def of_pixels(cls, code_type: Any, width: int) -> "Sketch":
+        """Wider rows take the general way, which coarsens the step of a code that would be too long."""
+        return cls(code_type, 1.0, np.full(width, 128.0), step=1.0, verbatim=width <= WIDEST_PIXELS)
 
     @property
     def columns(self) -> int:
@@ -72,7 +87,7 @@ class Sketch:
         return out
 
     def code_train(self, train: Rows, space: NDArray[np.uint8]) -> Coded:
-        """Codes in panels, which are laid in `space`, padded to a multiple of SCAN rows. Facts are 3 × rows."""
+        """Codes in panels laid in `space`, padded to a multiple of SCAN rows. Facts are 3 × rows."""
         word_type, height = panel_layout(self.code_type)
         padded = round_up(len(train), SCAN)
         panels = space[: padded * self.code_bytes].view(word_type).reshape(padded // height, -1, height)
@@ -114,6 +129,13 @@ class Sketch:
         count = round_up(len(rows), multiple)
         codes = np.zeros((count, self.code_bytes), np.uint8).view(self.code_type)
         facts, biases = np.zeros((count, 3), np.float32), np.zeros(count, np.int32)
+        if self.verbatim:
+            pixel_coder(self.code_type)(rows.values, rows.rows, (codes, facts, biases))
+        else:
+            self._round(rows, codes, facts, biases)
+        return Coded(codes.view(panel_layout(self.code_type)[0]), facts, biases)
+
+    def _round(self, rows: Rows, codes: NDArray[Any], facts: NDArray[Any], biases: NDArray[Any]) -> None:
         radii = facts[: len(rows), RADIUS]
         radii[:] = FINEST_STEP + (self.gain * (rows.width + 8) * 2.0**-52 if rows.squares.size else 0)
         if self.projection:
@@ -127,7 +149,6 @@ class Sketch:
         coder(self.code_type)(source, self.groups, drift, self.step, scratch, (codes, facts, biases))
         if radii.max() == np.inf:
             rows.select(radii == np.inf).require_finite()
-        return Coded(codes.view(panel_layout(self.code_type)[0]), facts, biases)
 
 
 def _aligned_zeros(size: int) -> NDArray[np.float32]:

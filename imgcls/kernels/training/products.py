@@ -33,6 +33,7 @@ _CHUNK_PITCH = _CHUNK + LANES
 _BLOCK_ROWS = 128
 _ROWS_AHEAD = 12
 _CACHE_LINE = 64
+ZERO: Any = np.intp(0)  # a plain 0 is a type of its own to Numba, which would compile the callee again
 
 
 class Source(NamedTuple):
@@ -161,8 +162,8 @@ def backward(
 def in_blocks(is_forward: bool, source: Source, rows: Any, given: Any, panel: Any, out: Any) -> None:
     """`forward` from weights or `backward` from slopes, for all units and any number of rows."""
     for at in range(0, len(rows), _BLOCK_ROWS):
-        block, none = rows[at : at + _BLOCK_ROWS], np.intp(0)
+        block = rows[at : at + _BLOCK_ROWS]
         if is_forward:
-            forward(source, block, given, none, len(given), panel, out, at)
+            forward(source, block, given, ZERO, len(given), panel, out, at)
         else:
-            backward(source, block, given, none, len(given), panel, out, at)
+            backward(source, block, given, ZERO, len(given), panel, out, at)

@@ -16,7 +16,7 @@ from imgcls.kernels.cpu import LANES, TILE_LANES
 from imgcls.kernels.jit import helper, kernel
 from imgcls.kernels.simd import load, load_rows, store_rows, total, where_less, zeros
 from imgcls.kernels.training.losses import loss_and_slopes
-from imgcls.kernels.training.products import Source, backward, forward
+from imgcls.kernels.training.products import ZERO, Source, backward, forward
 from imgcls.kernels.training.team import claim, complete
 from imgcls.kernels.training.tiles import DOT_ROWS, UNITS, dots, mixtures
 from imgcls.kernels.training.update import Optimiser, update
@@ -55,7 +55,8 @@ class Batches(NamedTuple):
     labels: Floats
     """The same, padded with −1 to whole strips."""
     paces: NDArray[np.float64]
-    first_step: int
+    first: int
+    """The number of the first step."""
     dropout_key: int
     tallies: NDArray[np.float64]
     """Heads × strips of the batch × (loss, rows classed right), which the steps add to."""
@@ -73,7 +74,7 @@ def run_steps(
 ) -> int:
     """One team member's share of the steps."""
     steps, parts = len(batches.rows), len(tickets) - 1
-    tiles, start = network.units // UNITS, np.intp(0)
+    tiles = network.units // UNITS
     panel = space.panels[member]
     while True:
         phase, part = claim(tickets, member, 2 * steps + 1)
@@ -83,32 +84,19 @@ def run_steps(
         first, last = tiles * part // parts * UNITS, tiles * (part + 1) // parts * UNITS
         if phase % 2:
             _take_losses(network, space, batches, step, part, parts)
-        else:
-            if step > 0:
-                _slopes_of_units(network, space, batches.rows.shape[1], first, last)
-                backward(
-                    source,
-                    batches.rows[step - 1],
-                    space.unit_slopes,
-                    first,
-                    last,
-                    panel,
-                    network.gradient,
-                    start,
-                )
-                end = len(network.weights) if part == parts - 1 else last
-                number = batches.first_step + step - 1
-                update(
-                    optimiser, network.weights, network.gradient, first, end, number, batches.paces[step - 1]
-                )
-            if step < steps:
-                _start_from_bias(network, space.activations, first, last)
-                forward(
-                    source, batches.rows[step], network.weights, first, last, panel, space.activations, start
-                )
-                if network.output_column:
-                    key = batches.dropout_key + (batches.first_step + step) * network.units
-                    _rectify(space.activations, first, last, batches.rows.shape[1], network.dropout, key)
+        if phase % 2 == 0 and step > 0:
+            rows, pace = batches.rows[step - 1], batches.paces[step - 1]
+            _slopes_of_units(network, space, len(rows), first, last)
+            backward(source, rows, space.unit_slopes, first, last, panel, network.gradient, ZERO)
+            end = len(network.weights) if part == parts - 1 else last
+            update(optimiser, network.weights, network.gradient, first, end, batches.first + step - 1, pace)
+        if phase % 2 == 0 and step < steps:
+            rows = batches.rows[step]
+            _start_from_bias(network, space.activations, first, last)
+            forward(source, rows, network.weights, first, last, panel, space.activations, ZERO)
+            if network.output_column:
+                key = batches.dropout_key + (batches.first + step) * network.units
+                _rectify(space.activations, first, last, len(rows), network.dropout, key)
         complete(tickets)
 
 

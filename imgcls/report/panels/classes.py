@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from imgcls.experiments.result_tables import class_table
 from imgcls.metrics import wilson_interval
 from imgcls.report import charts
-from imgcls.report.charts import BLUE, FAINT, INK, ORANGE, SKY, as_percent, chart_panel, shorten
+from imgcls.report.charts import BLUE, GREY, INK, ORANGE, SKY, as_percent, chart_panel, shorten
 from imgcls.report.page import Panel
 from imgcls.report.saved import Scored
+from imgcls.tables import Table
 
 _MOST_COUNTED = 12  # classes whose cells have room for a number
 _MOST_NARROW = 24
@@ -48,11 +49,12 @@ def _confusion_matrix(scored: Scored, confusion: NDArray[Any]) -> Panel:
     size = min(9.0, 72 * (side - 1.3) / count)
     names = [shorten(classes[number], 18 if wide else 14) for number in kept]
     slanted = max(map(len, names)) * count > 30
-    figure, axes = charts.new_chart(3.0 if count <= 4 else side - (0.2 if slanted else 0.5), side)
+    height = 3.0 if count <= 4 else max(side - (0.2 if slanted else 0.5), 2 + 0.125 * count)
+    figure, axes = charts.new_chart(height, side)
     # Among many classes each confusion is a small share, which a straight scale would leave white.
     norm = PowerNorm(1 if count <= _MOST_COUNTED else 0.5, 0, 1)
     image = axes.imshow(shares, cmap="Blues", norm=norm, aspect="auto")
-    axes.set_yticks(range(count), names, size=size)
+    axes.set_yticks(range(count), names, size=9 if count <= _MOST_COUNTED else 8)
     slant: dict[str, Any] = (
         {"rotation": 45, "va": "top"} if count <= _MOST_COUNTED else {"rotation": 90, "va": "center"}
     )
@@ -69,8 +71,8 @@ def _confusion_matrix(scored: Scored, confusion: NDArray[Any]) -> Panel:
             axes.text(column, row, text, color=colour, size=size, ha="center", va="center", in_layout=False)
     else:
         guides = np.arange(5, count, 5) - 0.5
-        axes.hlines(guides, -0.5, count - 0.5, FAINT, lw=0.6)
-        axes.vlines(guides, -0.5, count - 0.5, FAINT, lw=0.6)
+        axes.hlines(guides, -0.5, count - 0.5, GREY, lw=0.3)
+        axes.vlines(guides, -0.5, count - 0.5, GREY, lw=0.3)
         bar = figure.colorbar(image, location="top", shrink=0.4 if wide else 0.9, aspect=35, pad=0.01)
         bar.set_ticks([0, 0.05, 0.25, 0.5, 1], labels=["0", "5%", "25%", "50%", "100%"])
     return chart_panel(f"{scored.name}-confusion", "Confusion matrix", figure, note)
@@ -113,12 +115,15 @@ def _commonest_confusions(scored: Scored, confusion: NDArray[Any]) -> list[Panel
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_xlabel("mistakes")
     charts.write_beside(axes, [f"{count:,}" for count in counts])
+    listed = [[classes[truth], classes[answer], int(confusion[truth, answer])] for truth, answer in pairs]
+    table = Table(["true class", "answer", "mistakes"], listed)
     note = "The true class, and then the model's answer."
-    return [chart_panel(f"{scored.name}-confused-pairs", "The commonest confusions", figure, note)]
+    return [chart_panel(f"{scored.name}-confused-pairs", "The commonest confusions", figure, note, table)]
 
 
 def _confused_pairs(confusion: NDArray[Any], most: int) -> NDArray[np.intp]:
     """Pairs × (true class, answer), commonest first."""
     pairs = np.argwhere(confusion)
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-    return pairs.take(np.argsort(-confusion[pairs[:, 0], pairs[:, 1]], kind="stable")[:most], axis=0)
+    order = np.argsort(-confusion[pairs[:, 0], pairs[:, 1]], kind="stable")
+    return np.asarray(pairs[order[:most]])

@@ -117,5 +117,5 @@ def patch_dictionary(saved: SavedRun) -> list[Panel]:
             cards = [Card([Tile(as_picture(patch.astype(float)))]) for patch in filters[:_MOST_FILTERS]]
             which = "All" if len(cards) == len(filters) else f"The first {len(cards)} of"
             note = f"{which} {len(filters):,} filters, learned without labels from the training images."
-            return [gallery_panel("patches", "The patch dictionary", cards, note, size=53)]
+            return [gallery_panel("patches", "The patch dictionary", cards, note, size=40)]
     return []

@@ -32,7 +32,7 @@ def commands(saved: SavedRun, scores: Sequence[Scored]) -> list[Panel]:
         "versions": ", ".join(f"{name} {version}" for name, version in record.versions.items()),
     }
     table = Table(["run", str(saved.run.path.resolve().name)], list(facts.items()))
-    note = "These make a new run with the same settings and results."
+    note = "These make a new run with the same settings."
     return [Panel("Commands", note, code="\n".join(dict.fromkeys(lines)), table=table)]
 
 

@@ -18,6 +18,7 @@ from imgcls.report.wording import setting, settings, short_key
 from imgcls.rundir import slug
 
 _MOST_CURVES = 6
+_FEW = 12
 _MOST_ROWS = 30
 _MOST_TABLE_ROWS = 200
 _MOST_HEAT_LABELS = 16
@@ -99,8 +100,9 @@ def _profile(key: str, values: Sequence[Any], points: Sequence[Result], best: Re
 def _spaced(shares: Any, labels: Sequence[str], first: int) -> list[int]:
     """The labels that fit without touching, at these shares of the width: `first`, the ends, then any."""
     kept: list[int] = []
+    gap = 1 if len(labels) <= _FEW else 4
     for number in (first, 0, len(labels) - 1, *range(len(labels))):
-        room = [(len(labels[number]) + len(labels[other]) + 1) / 2 / _LETTERS_ACROSS for other in kept]
+        room = [(len(labels[number]) + len(labels[other]) + gap) / 2 / _LETTERS_ACROSS for other in kept]
         if (np.abs(shares[kept] - shares[number]) >= room).all():
             kept.append(number)
     return sorted(kept)
@@ -108,7 +110,7 @@ def _spaced(shares: Any, labels: Sequence[str], first: int) -> list[int]:
 
 def _rows(labels: Sequence[str], points: Sequence[Result], best: Result, key: str = "") -> Figure:
     kept = sorted(np.argsort(list(map(_rank, points)), kind="stable")[:_MOST_ROWS])
-    figure, axes = charts.row_chart([labels[number] for number in kept], margin=1.1)
+    figure, axes = charts.row_chart([labels[number] for number in kept], 28, margin=1.1)
     draw_scores(axes, range(len(kept)), [points[number] for number in kept], best, upright=False)
     axes.set_ylabel(shorten(key, 12 + 3 * len(kept)))
     return figure
@@ -151,7 +153,7 @@ def _heat_map(
             text = "×" if cell["diverged"] else f"{100 * mean:.1f}"
             colour = MUTED if cell["diverged"] else "white" if mean < darker else INK
             axes.text(column, row, text, color=colour, size=SMALL, ha="center", va="center", in_layout=False)
-    note = "Accuracy in percent; the best is framed."
+    note = "Accuracy in percent; the best is framed." if roomy else "The best is framed."
     note += " Each cell is the best over the other settings." if len(keys) > 2 else ""
     if any(cell and cell["diverged"] for row in cells for cell in row):
         note += " × diverged." if roomy else " Blank cells diverged."
@@ -161,9 +163,10 @@ def _heat_map(
 def _table(sweep: Result) -> Panel:
     table, note = sweep_table(sweep), "In the order of the grid."
     table = table.without([column for column in table.columns if column.startswith("fold ")])
-    if len(table.rows) > _MOST_TABLE_ROWS:
+    if len(table.rows) > _FEW:
         order = np.argsort(list(map(_rank, sweep["candidates"])), kind="stable")
-        note = f"The best {_MOST_TABLE_ROWS} of {len(table.rows):,}."
+        cut = len(order) > _MOST_TABLE_ROWS
+        note = f"The best {_MOST_TABLE_ROWS} of {len(order):,}." if cut else "The best first."
         table = replace(table, rows=[table.rows[number] for number in order[:_MOST_TABLE_ROWS]])
     note += " Every fold's score is in crossval.csv, in the run's folder."
     return Panel("Candidates", note, table=table, wide=len(table.columns) > 6)
