@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from imgcls.cache import cache_dir, content_key, read_bundle, scratch_folder
-from imgcls.data.catalog import CATALOG, PublicSet
+from imgcls.data.catalogue import CATALOGUE, PublicSet
 from imgcls.data.public import public_path, read_public, store_public
 from imgcls.data.settings import NAMED_SETS
 from imgcls.data.transfer import TransferError, fetch
@@ -26,10 +26,10 @@ def download(name: str, source: str | None = None) -> Path:
     if name not in NAMED_SETS:
         raise ConfigError(f"There is no data set called {name!r}. Choose from {', '.join(NAMED_SETS)}.")
     path = public_path(name)
-    if name not in CATALOG:
+    if name not in CATALOGUE:
         read_public(name)  # built in
         return path
-    known = CATALOG[name]
+    known = CATALOGUE[name]
     # A copy that no checksum vouched for can be replaced by naming another.
     if (source is None or known.content_sums) and read_bundle(path):
         say(f"{name} is already in the cache.")
@@ -49,7 +49,7 @@ def _from_disk(name: str, source: str) -> Unpacked:
     if not (path.is_file() or path.is_dir()):
         raise ImgclsError(f"{source} does not exist. Give --from an http(s) URL, an archive or a folder.")
     try:
-        copy = unpack(CATALOG[name], path)
+        copy = unpack(CATALOGUE[name], path)
     except (BadCopyError, OSError) as failure:
         raise ImgclsError(
             f"{path} is not a copy of {name}: {failure}. Give --from the published archive or its "
@@ -85,7 +85,7 @@ def _from_mirrors(name: str, mirrors: list[Addresses]) -> Unpacked:
         place = first if len(addresses) == 1 else first.rpartition("/")[0]
         say(f"Downloading {name} from {place}")
         try:
-            return _from_mirror(CATALOG[name], addresses)
+            return _from_mirror(CATALOGUE[name], addresses)
         except (TransferError, BadCopyError) as failure:
             failures.append(f"  {place}: {failure}")
     remedy = "Run the command again to resume, or name a mirror, an archive or a folder with --from."

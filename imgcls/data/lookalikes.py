@@ -30,7 +30,7 @@ _LEVELS_ACROSS_CLASSES = 16
 _VOTERS = 10
 _FEWEST_VOTERS = 3
 _AGREEMENT = 0.8
-_REMOTENESS = 1.2
+_REMOTENESS = 1.15
 """How many times farther a suspect's own class must be than its voters, plus `_DOUBT` / voters."""
 _DOUBT = 2
 

@@ -10,6 +10,8 @@ MAX_IMAGE_SIZE = 2048
 
 
 class DataSettings(Settings):
+    """Which rows to use."""
+
     source: str = Field(min_length=1)
     """`digits`, `cifar10`, `cifar100`, `mnist`, `fashion-mnist`, or a path: folder, manifest or `.npz`."""
     train: int | None = Field(None, ge=1)

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.data.catalog import CIFAR10_BATCHES, IDX_FILES, PublicSet
+from imgcls.data.catalogue import CIFAR10_BATCHES, IDX_FILES, PublicSet
 from imgcls.data.records import gunzip, names_from_pickle, parse_cifar, parse_idx, records_from_pickle
 from imgcls.errors import ImgclsError
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from imgcls.data import transfer
-from imgcls.data.catalog import CATALOG, CIFAR10_BATCHES, Mirror
+from imgcls.data.catalogue import CATALOGUE, CIFAR10_BATCHES, Mirror
 from imgcls.data.download import download
 from imgcls.errors import ConfigError, ImgclsError
 from tests.data.samples import Tiny, folder_of, load, sha256_of, tar_of
@@ -57,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture(autouse=True)
 def server(monkeypatch, cold_cache):
-    """A loopback server, and a catalog of tiny sets whose every mirror is on it."""
+    """A loopback server, and a catalogue of tiny sets whose every mirror is on it."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         running.files, running.faults, running.requests = {}, defaultdict(list), []
         running.url, running.finished = f"http://127.0.0.1:{running.server_port}", threading.Event()
@@ -79,8 +79,8 @@ def server(monkeypatch, cold_cache):
             "mnist": Tiny.known("idx", mirrors(md5), published_sums=md5),
             "fashion-mnist": Tiny.known("idx", mirrors(md5), content_sums=sha256_of(Tiny.idx())),
         }
-        for name in CATALOG:
-            monkeypatch.setitem(CATALOG, name, tiny[name])
+        for name in CATALOGUE:
+            monkeypatch.setitem(CATALOGUE, name, tiny[name])
         running.files[f"/0/{ARCHIVE}"] = PACKED
         yield running
         running.finished.set()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from imgcls.data import stamps
-from imgcls.data.catalog import Mirror
+from imgcls.data.catalogue import Mirror
 from imgcls.data.unpack import unpack
 from imgcls.errors import ImgclsError
 from imgcls.images import decode

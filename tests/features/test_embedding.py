@@ -109,7 +109,7 @@ def test_a_pooler_that_was_never_trained_is_not_used(transformers, folder, sampl
 def test_other_architectures_give_their_usual_vector(transformers, folder, samples, kind, options, vector):
     model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **options)).eval()
     model.save_pretrained(folder)
-    model.config.mask_ratio = 0
+    model.config.mask_ratio = 0.0
     processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
     output = getattr(model, "vision_model", model)(**processor(samples.store[0], return_tensors="pt"))
     np.testing.assert_allclose(embedded(folder, samples)[0], vector(output).detach(), atol=1e-4)

@@ -40,7 +40,7 @@ class PublicSet:
 
 _IDX_ARCHIVES = tuple(f"{name}.gz" for name in IDX_FILES)
 
-CATALOG = {
+CATALOGUE = {
     "cifar10": PublicSet(
         "cifar10",
         (

@@ -1,0 +1,15 @@
+# Expect XX on the test set; published: 60% (CS231n).
+# A two-layer net on gradient and hue histograms.
+data:
+  source: cifar10
+  validation: 5000
+augment: flip
+features: [hog, hue_histogram]
+model:
+  type: two_layer
+  hidden: 1000
+  reg_factor: 2
+crossval:
+  folds: holdout
+  grid:
+    model.reg_factor: [1, 2, 4]

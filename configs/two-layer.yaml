@@ -1,0 +1,13 @@
+# Expect XX on the test set; published: 52% (CS231n).
+# A two-layer net on the pixels' first 256 principal components.
+data:
+  source: cifar10
+  validation: 5000
+augment: flip
+model:
+  type: two_layer
+  hidden: 1000
+crossval:
+  folds: holdout
+  grid:
+    model.reg_factor: [0.5, 1, 2]
