@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from benchmarks.harness import Comparison, best_of, report
+from benchmarks.harness import Comparison, best_of, run_cases
 from benchmarks.search_inputs import shifted_and_flipped
 from imgcls.data.load import load_dataset
 from imgcls.data.settings import DataSettings
@@ -223,14 +223,5 @@ def hog_growth() -> str:
     )
 
 
-def main(names: list[str]) -> None:
-    known = [*CASES, "hog-growth"]
-    if unknown := set(names) - set(known):
-        sys.exit(f"Unknown case {unknown.pop()}. The cases are: {' '.join(known)}")
-    report(CASES[name]() for name in names or known if name in CASES)
-    if "hog-growth" in (names or known):
-        print(f"\n{hog_growth()}")
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    run_cases(sys.argv[1:], CASES, {"hog-growth": hog_growth})

@@ -5,14 +5,14 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import search_inputs as inputs
-from benchmarks.harness import Comparison, best_of, imgcls_command, report, run_process
+from benchmarks.harness import Comparison, best_of, imgcls_command, run_cases, run_process
 from benchmarks.search_peers import time_peers
 from imgcls.kernels.cpu import FEATURES
 from imgcls.kernels.search import nearest
@@ -155,28 +155,14 @@ def growth() -> str:
     )
 
 
-def comparisons(names: list[str]) -> Iterator[Comparison]:
-    for name in names:
-        if name in CASES:
-            yield compare(name, CASES[name])
-        elif name in AVX2_CASES:
-            yield compare_on_avx2(name)
-        elif name == "crossval":
-            yield compare_crossval()
-
-
 def main(names: list[str]) -> None:
     if names[:1] == ["--held"]:
         print(json.dumps(vars(compare(names[1], AVX2_CASES[names[1]]))))
         return
-    measures = {"first-use": first_use, "growth": growth}
-    known = [*CASES, *(AVX2_CASES if "avx2" in FEATURES else ()), "crossval", *measures]
-    if unknown := set(names) - set(known):
-        sys.exit(f"Unknown case {unknown.pop()}. The cases are: {' '.join(known)}")
-    report(comparisons(names or known))
-    for name in names or known:
-        if name in measures:
-            print(f"\n{measures[name]()}", flush=True)
+    cases = {name: partial(compare, name, case) for name, case in CASES.items()}
+    if "avx2" in FEATURES:
+        cases |= {name: partial(compare_on_avx2, name) for name in AVX2_CASES}
+    run_cases(names, cases | {"crossval": compare_crossval}, {"first-use": first_use, "growth": growth})
 
 
 if __name__ == "__main__":

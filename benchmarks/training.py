@@ -1,7 +1,6 @@
 """The trained models beside their fastest peers: `python -m benchmarks.training [CASE...]`.
 
-Peers get their float32 copy of the data for free; ours start from the stored rows. With no names, every case
-runs but `svm`, whose peer takes minutes.
+Peers get their float32 copy of the data for free; ours start from the stored rows.
 """
 
 import sys
@@ -16,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.svm import LinearSVC
 
-from benchmarks.harness import Comparison, best_of, imgcls_command, report, run_process
+from benchmarks.harness import Comparison, best_of, imgcls_command, run_cases, run_process
 from benchmarks.training_peers import objective, svm_lower_bound, torch_course_svm, torch_net
 from imgcls.data.load import load_dataset
 from imgcls.data.settings import DataSettings
@@ -235,15 +234,5 @@ CASES = {
 NOTES = {"memory": memory, "growth": growth}
 
 
-def main(names: list[str]) -> None:
-    if unknown := set(names) - {*CASES, *NOTES}:
-        sys.exit(f"Unknown case {unknown.pop()}. The cases are: {' '.join([*CASES, *NOTES])}")
-    names = names or [name for name in [*CASES, *NOTES] if name != "svm"]
-    report(CASES[name]() for name in names if name in CASES)
-    for name in names:
-        if name in NOTES:
-            print(f"\n{NOTES[name]()}", flush=True)
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    run_cases(sys.argv[1:], CASES, NOTES)

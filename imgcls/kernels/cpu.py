@@ -1,6 +1,6 @@
 """All that depends on the processor: register sizes, and instructions that LLVM does not find by itself.
 
-The emitters take an IR builder and LLVM vectors. Each has a portable form that gives the same result.
+The emitters take an IR builder and LLVM vectors. All but `dot_pairs` have a portable form.
 """
 
 import platform
@@ -28,6 +28,8 @@ TILE_LANES = LANES * REGISTERS // 8
 _VNNI = "avx512vnni" in FEATURES if _AVX512 else "avxvnni" in FEATURES
 HAS_BYTE_DOT = _VNNI or "dotprod" in FEATURES
 """Whether `dot_bytes` is one instruction, and so twice as fast as `dot_words`."""
+HAS_PAIR_DOT = "avx2" in FEATURES and not HAS_BYTE_DOT
+"""Whether `dot_pairs` exists and is the way to that speed, for bytes whose sums stay within int16."""
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
@@ -93,6 +95,16 @@ def dot_bytes(builder: Any, unsigned: Any, signed: Any, total: Any) -> Any:
             return builder.sub(shifted, call(builder, name, sums.type, sums.type(None), shift, b))
         products = _widen(builder.sext, builder.mul(_widen(builder.zext, a), _widen(builder.sext, b)))
         return builder.add(sums, _add_pairs(builder, _add_pairs(builder, products)))
+
+    return _by_register(builder, emit, unsigned, signed, total)
+
+
+def dot_pairs(builder: Any, unsigned: Any, signed: Any, total: Any) -> Any:
+    """total + Σ unsigned·signed over the two bytes of each 16-bit lane. Σ saturates; the total wraps."""
+
+    def emit(a: Any, b: Any, sums: Any) -> Any:
+        name = "llvm.x86.avx512.pmaddubs.w.512" if _AVX512 else "llvm.x86.avx2.pmadd.ub.sw"
+        return builder.add(sums, call(builder, name, sums.type, *(_split(builder, v, I8) for v in (a, b))))
 
     return _by_register(builder, emit, unsigned, signed, total)
 

@@ -53,7 +53,18 @@ def check_every_sketch(rows, metric, k=5):
     return max(shares)
 
 
+def rows_that_strain_short_sums(width, seed=0):
+    """Rows beside their opposites, with all their length in a few columns, in every other pair, or even."""
+    rng, columns = np.random.default_rng(seed), np.arange(width)
+    masks = [columns < 2, columns < 8, columns < 64, columns % 4 < 2, columns % 4 >= 2, columns >= 0]
+    signs = np.vstack([np.ones(width), rng.choice([-1, 1], (3, width))])
+    shapes = np.array([side * mask * sign for side in (1, -1) for mask in masks for sign in signs])
+    rows = shapes[rng.integers(len(shapes), size=650)] * rng.uniform(0.9, 1, (650, 1))
+    return (rows + rng.normal(size=rows.shape) * 1e-3).astype(np.float32)
+
+
 if __name__ == "__main__":
+    check_every_sketch(rows_that_strain_short_sums(200), "l2")
     for dtype, metric in (job.split(":") for job in sys.argv[1:]):
         assert check_every_sketch(smooth_rows(dtype), metric) < 0.1
         extremes = np.random.default_rng(0).choice(np.array([0, 255], dtype), (40, 70_001))

@@ -1,12 +1,18 @@
 import numpy as np
 import pytest
 
-from imgcls.kernels.cpu import HAS_BYTE_DOT
+from imgcls.kernels.cpu import HAS_BYTE_DOT, HAS_PAIR_DOT
 from imgcls.kernels.search import plan
 from imgcls.kernels.search.codes import RADIUS, STEP
 from imgcls.kernels.search.rows import checked_rows
 from imgcls.kernels.search.shorten import column_groups
-from tests.search.sketches import check_every_sketch, every_sketch, sides, smooth_rows
+from tests.search.sketches import (
+    check_every_sketch,
+    every_sketch,
+    rows_that_strain_short_sums,
+    sides,
+    smooth_rows,
+)
 
 METRICS = ["l1", "l2", "cosine"]
 
@@ -24,6 +30,11 @@ def test_every_sketch_is_exact_among_near_ties_and_far_from_zero(metric):
     check_every_sketch(rows[rng.integers(0, 30, 650)] + rng.normal(size=rows.shape) * 1e-5, metric)
     check_every_sketch(rows + 1e12, metric)
     check_every_sketch(np.full((650, 210), 9, np.uint8), metric)
+
+
+@pytest.mark.parametrize("width", [70, 200, 4200])
+def test_every_sketch_is_exact_where_integer_sums_are_at_their_largest(width):
+    check_every_sketch(rows_that_strain_short_sums(width), "l2")
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -58,4 +69,4 @@ def test_the_planner_shortens_smooth_rows_but_not_noise(metric):
         rows = checked_rows("train", values)
         sketch = plan.choose_sketch(rows, rows, 5, metric)
         assert (sketch.columns < 1536) == shortened
-        assert (sketch.code_type is np.int8) == (HAS_BYTE_DOT and metric == "l2")
+        assert (sketch.code_type is np.int8) == ((HAS_BYTE_DOT or HAS_PAIR_DOT) and metric == "l2")

@@ -23,12 +23,14 @@ from imgcls.kernels import jit
 
 jit._KernelCache.load_overload = jit._KernelCache.save_overload = lambda *_: None  # cached code has no text
 from imgcls.kernels.search import bounds, nearest, refine
+from tests.search.sketches import check_every_sketch, smooth_rows
 
 pixels = np.random.default_rng(0).integers(0, 256, (900, 300), np.uint8)
 for metric in ("l1", "l2"):
     nearest(pixels, pixels, 1, metric)
+check_every_sketch(smooth_rows("u1"), "l2")
 refiners = [refine.refiner(metric, True) for metric in ("l1", "l2")]
-for kernel in [bounds.bounder(np.uint8), bounds.bounder(np.int16), *refiners]:
+for kernel in [*map(bounds.bounder, (np.uint8, np.int8, np.int16)), *refiners]:
     (code,) = kernel.inspect_llvm().values()
     if sys.argv[1] == "native":
         print(*kernel.inspect_asm().values())
@@ -69,7 +71,7 @@ def test_every_sketch_is_exact_on(target, jobs):
 
 def test_avx2_code_uses_its_integer_instructions_and_no_wider_register():
     assembly = run_on(reference.AVX2_ONLY, "-c", ASSEMBLY, "native")
-    assert all(word in assembly for word in ("vpsadbw", "vpmaddwd", "ymm"))
+    assert all(word in assembly for word in ("vpsadbw", "vpmaddwd", "vpmaddubsw", "ymm"))
     assert "zmm" not in assembly
 
 

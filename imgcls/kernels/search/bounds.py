@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from imgcls.kernels.cpu import TILE_LANES, TILE_ROWS
+from imgcls.kernels.cpu import HAS_PAIR_DOT, TILE_LANES, TILE_ROWS
 from imgcls.kernels.jit import helper, kernel
-from imgcls.kernels.search.codes import RADIUS, SHRINK, SQUARE, STEP
-from imgcls.kernels.search.lanes import byte_distances, reinterpret
+from imgcls.kernels.search.codes import RADIUS, RUN_WORDS, SHRINK, SQUARE, STEP, TWO_ONES
+from imgcls.kernels.search.lanes import byte_distances, dot_pairs, reinterpret
 from imgcls.kernels.simd import (
     convert,
     dot_bytes,
@@ -22,12 +22,16 @@ from imgcls.kernels.simd import (
     prefetch,
     splat_rows,
     sqrt,
+    store,
     store_rows,
     zeros,
 )
 
 TOP_GRADE = 0xF800
 _SLAB_WORDS = 1024  # as much of a panel as stays in the second-level cache beside the queries
+SLAB_RUNS = _SLAB_WORDS // RUN_WORDS
+_PAIR_LANES = 2 * TILE_LANES
+_TWO_OFFSETS = np.uint16(0x8080).view(np.int16)
 
 
 def panel_layout(code_type: Any) -> tuple[Any, int]:
@@ -43,7 +47,7 @@ def graded(bounds: Any) -> Any:
 
 
 @cache
-def _multiplier(code_type: Any) -> Callable[..., Any]:
+def _multiplier(code_type: Any, paired: bool = False) -> Callable[..., Any]:
     word_type, height = panel_layout(code_type)
     line = 64 // np.dtype(word_type).itemsize
     levels, narrow = code_type is np.uint8, code_type is np.int8
@@ -61,6 +65,8 @@ def _multiplier(code_type: Any) -> Callable[..., Any]:
             x = load(panels, (panel * words + word) * height, height)
             if levels:
                 tile = byte_distances(q, x, tile)
+            elif paired:
+                tile = dot_pairs(reinterpret(q, np.int16), reinterpret(x, np.int16), tile)
             elif narrow:
                 tile = dot_bytes(q, x, tile)
             else:
@@ -83,25 +89,40 @@ def project_bytes(pixels: Any, panels: Any, out: Any) -> None:
             store_rows(out, row * out.shape[1] + panel * TILE_LANES, out.shape[1], tile)
 
 
+@helper
+def _fill_run_biases(panels: Any, panel: int, first: int, stop: int, biases: Any) -> None:
+    """What each run's int16 sums start from, to undo the 128 that makes the queries' codes unsigned."""
+    for run in range(first, stop, RUN_WORDS):
+        sums = zeros(np.int16, _PAIR_LANES, 1)
+        for word in range(run, min(run + RUN_WORDS, stop)):
+            x = load(panels, (panel * panels.shape[1] + word) * TILE_LANES, TILE_LANES)
+            sums = dot_pairs(_TWO_OFFSETS, reinterpret(x, np.int16), sums)
+        store(biases, (run - first) // RUN_WORDS * TILE_LANES, reinterpret(0 - sums, np.int32))
+
+
 @cache
 def bounder(code_type: Any) -> Callable[..., None]:
     """uint8 codes give L1 bounds; int8 and int16 codes give Euclidean ones."""
     word_type, height = panel_layout(code_type)
-    multiply = _multiplier(code_type)
-    levels, narrow = code_type is np.uint8, code_type is np.int8
+    paired = code_type is np.int8 and HAS_PAIR_DOT
+    levels, narrow = code_type is np.uint8, code_type is np.int8 and not paired
+    multiply = _multiplier(code_type, paired)
 
     @kernel(_nrt=False)
-    def fill_bounds(train: Any, queries: Any, query_facts: Any, partial: Any, out: Any) -> None:
+    def fill_bounds(train: Any, queries: Any, query_facts: Any, scratch: Any, out: Any) -> None:
         """out[q, r] = the grade of the distance between the codes, less row r's radius.
 
         The rows' facts are 3 × rows, the queries' are queries × 3. `partial` keeps sums from slab to slab.
         """
         panels, facts, biases = train
+        partial, run_biases = scratch
         words, count = panels.shape[1], out.shape[1]
         for panel in range(panels.shape[0]):
             row = panel * height
             for first in range(0, words, _SLAB_WORDS):
                 stop = first + _SLAB_WORDS if first + _SLAB_WORDS < words else words
+                if paired:
+                    _fill_run_biases(panels, panel, first, stop, run_biases)
                 for query in range(0, queries.shape[0], TILE_ROWS):
                     if first:
                         tile = load_rows(partial, query * height, height, height, TILE_ROWS)
@@ -109,7 +130,18 @@ def bounder(code_type: Any) -> Callable[..., None]:
                         tile = load_rows(biases, row, 0, height, TILE_ROWS)
                     else:
                         tile = zeros(word_type, height, TILE_ROWS)
-                    tile = multiply(tile, queries, query, panels, panel, first, stop)
+                    if paired:
+                        for run in range(first, stop, RUN_WORDS):
+                            start = load_rows(
+                                run_biases, (run - first) // RUN_WORDS * height, 0, height, TILE_ROWS
+                            )
+                            end = min(run + RUN_WORDS, stop)
+                            halves = multiply(
+                                reinterpret(start, np.int16), queries, query, panels, panel, run, end
+                            )
+                            tile = dot_words(reinterpret(halves, np.int32), TWO_ONES, tile)
+                    else:
+                        tile = multiply(tile, queries, query, panels, panel, first, stop)
                     if stop < words:
                         store_rows(partial, query * height, height, tile)
                         continue

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from imgcls.kernels.cpu import LANES, VECTOR_BYTES
+from imgcls.kernels.cpu import HAS_PAIR_DOT, LANES, VECTOR_BYTES
 from imgcls.kernels.jit import helper, kernel
 from imgcls.kernels.search.lanes import clear_first, greatest, reinterpret, rounded, transpose
 from imgcls.kernels.simd import (
@@ -38,7 +38,14 @@ _LONGEST_CODE = 46_000  # its square fits in int32, and so does any dot product 
 WIDEST_PIXELS = (_LONGEST_CODE // 128) ** 2
 _WILDEST_SQUARE = 2.0**80
 _WORDS = 2 * LANES
-_TWO_ONES = 0x0001_0001
+TWO_ONES = 0x0001_0001
+
+# `dot_pairs` sums int8 codes in int16, a run at a time: bytes 0 and 1 of each word in one lane, 2 and 3 in
+# another. By Cauchy-Schwarz such a sum fits if no half of a run is longer than 181; rounding adds under 3.
+RUN_WORDS = 16
+_LONGEST_HALF_RUN = 178
+_TOP_PAIRED = 79  # 2·79·(128 + 79) fits in int16, so no pair of products saturates
+_FIRST_HALF = (np.arange(LANES) % 4 < 2).astype(np.float32)
 
 
 @helper
@@ -95,8 +102,21 @@ def _code_levels(row: Any, step: float, codes: Any, facts: Any, _biases: Any, i:
     facts[i, RADIUS] += total(errors) * step * (1 + 2 * row.size * ROUNDING)
 
 
+@helper
+def _longest_half_run(row: Any) -> Any:
+    first_half, longest = load(_FIRST_HALF, 0, LANES), zeros(np.float32, 1, 1)
+    for run in range(0, row.size, 4 * RUN_WORDS):
+        squares = zeros(np.float32, LANES, 1)
+        for column in range(run, min(run + 4 * RUN_WORDS, row.size), LANES):
+            y = load(row, column, LANES)
+            squares = fma(y, y, squares)
+        longest = maximum(maximum(longest, total(squares * first_half)), total(squares * (1 - first_half)))
+    return np.sqrt(total(longest))
+
+
 def _scaled_coder(code_type: Any) -> Callable[..., None]:
-    top = np.float32(127 if code_type is np.int8 else 32_000)
+    paired = code_type is np.int8 and HAS_PAIR_DOT
+    top = np.float32(_TOP_PAIRED if paired else 127 if code_type is np.int8 else 32_000)
 
     @helper
     def code_scaled(row: Any, finest: float, codes: Any, facts: Any, biases: Any, i: int) -> None:
@@ -106,10 +126,12 @@ def _scaled_coder(code_type: Any) -> Callable[..., None]:
         for column in range(0, row.size, LANES):
             y = load(row, column, LANES)
             high, low, squares = maximum(high, y), minimum(low, y), fma(y, y, squares)
-        step = greatest(maximum(maximum(high, low * (-127 / 128)) / top, finest))
+        step = greatest(maximum(maximum(high, low * (-1 if paired else -127 / 128)) / top, finest))
         longest = (_LONGEST_CODE - np.sqrt(np.float64(row.size)) / 2) / slack
         step_for_length = np.float32(np.sqrt(total(squares)) / longest)
         step = step if step > step_for_length else step_for_length
+        if paired:
+            step = max(step, np.float32(_longest_half_run(row) / _LONGEST_HALF_RUN))
         inverse = np.float32(1) / step
         sums = code_squares = zeros(np.int32, LANES, 1)
         for column in range(0, row.size, LANES):
@@ -165,7 +187,7 @@ def pixel_coder(code_type: Any) -> Callable[..., None]:
                 code = convert(load(values, start + at, _WORDS), np.int16) - centre
                 store(codes, i * codes.shape[1] + at, convert(code, code_type))
                 pairs = reinterpret(clear_first(code, column - at), np.int32)
-                sums, squares = dot_words(pairs, _TWO_ONES, sums), dot_words(pairs, pairs, squares)
+                sums, squares = dot_words(pairs, TWO_ONES, sums), dot_words(pairs, pairs, squares)
             facts[i, SQUARE], facts[i, STEP], biases[i] = total(squares) * SHRINK, 1, -128 * total(sums)
 
     return code_pixels

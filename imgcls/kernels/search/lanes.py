@@ -140,6 +140,12 @@ def byte_distances(_typing: Any, a: Any, b: Any, sums: Any) -> Any:
 
 
 @intrinsic
+def dot_pairs(_typing: Any, unsigned: Any, signed: Any, sums: Any) -> Any:
+    """sums + Σ uint8·int8 over the two bytes of each int16 lane, where `cpu.HAS_PAIR_DOT`."""
+    return lanewise(lambda builder, _, *values: cpu.dot_pairs(builder, *values), unsigned, signed, sums)
+
+
+@intrinsic
 def lanes_within(_typing: Any, vector: Any, low: Any, high: Any) -> Any:
     """An int64 whose bit i says that low ≤ lane i ≤ high, for one row of at most 64 unsigned lanes."""
 

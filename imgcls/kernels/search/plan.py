@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from imgcls.kernels.cpu import HAS_BYTE_DOT, LANES, VECTOR_BYTES
+from imgcls.kernels.cpu import HAS_BYTE_DOT, HAS_PAIR_DOT, LANES, VECTOR_BYTES
 from imgcls.kernels.search.projection import Projection
 from imgcls.kernels.search.rows import Rows
 from imgcls.kernels.search.shorten import column_groups, principal_directions
@@ -99,9 +99,9 @@ def shorter_sketches(train: Rows, queries: Rows, metric: str, budget: float) -> 
                     yield _with_levels(replace(centring, groups=groups), train)
         return
     pixels = train.whole and queries.whole
-    if HAS_BYTE_DOT:
+    if HAS_BYTE_DOT or HAS_PAIR_DOT:
         centring = replace(centring, code_type=np.int8)
-        if not (pixels and metric == "l2"):
+        if not (pixels and metric == "l2" and HAS_BYTE_DOT):  # there, the full sketch is in bytes already
             yield centring
     counts = [count for count in _BASIS_WIDTHS if 3 * count <= width <= _WIDEST_PROJECTED]
     rows = min(_BASIS_ROWS, 2**24 // width)

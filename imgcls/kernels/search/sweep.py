@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from imgcls.kernels.cpu import TILE_ROWS
 from imgcls.kernels.jit import aligned_empty
-from imgcls.kernels.search.bounds import bounder
+from imgcls.kernels.search.bounds import SLAB_RUNS, bounder
 from imgcls.kernels.search.refine import SCAN, refiner, refining_scratch, sort_heaps
 from imgcls.kernels.search.rows import Rows, round_up
 from imgcls.kernels.search.sketch import Coded, Sketch
@@ -21,9 +21,9 @@ _CHUNK_BYTES = 192 * 2**20
 _CHUNK_BYTES_PER_QUERY = 2**17  # for a few queries, fresh memory costs more than extra chunks do
 _KEPT_BYTES = 64 * 2**20
 _GRADES_BYTES = 64 * 2**20  # over all threads
-_QUERY_BYTES = 2**25  # of one block of queries, as float64
+_QUERY_BYTES = 2**25  # of one block of queries, as they are measured
 _BLOCK_QUERIES = 192
-_SMALLEST_TASK = 2**27  # code bytes times queries; less is not worth a thread
+_SMALLEST_TASK = 2**26  # code bytes times queries; less is not worth a thread
 
 
 class Sweep:
@@ -52,8 +52,8 @@ class Sweep:
         return round_up(-(-len(self.train) // chunks), SCAN)
 
     def _block_size(self, chunk_rows: int) -> int:
-        threads, width = thread_count(), self.train.width
-        most = min(_BLOCK_QUERIES, _GRADES_BYTES // (2 * chunk_rows * threads), _QUERY_BYTES // (8 * width))
+        threads, size = thread_count(), self.queries.select(slice(1)).as_queries(self.train).nbytes
+        most = min(_BLOCK_QUERIES, _GRADES_BYTES // (2 * chunk_rows * threads), _QUERY_BYTES // size)
         share = max(-(-len(self.queries) // threads), _SMALLEST_TASK // (chunk_rows * self.sketch.code_bytes))
         return round_up(max(1, min(most, share)), TILE_ROWS)
 
@@ -75,8 +75,10 @@ class Sweep:
         train, queries = self.train.select(chunk), self.queries.select(block)
         words, facts, _ = self._codes_of(block)
         grades = self._grades_buffer(len(words), len(coded.biases))
-        sums = aligned_empty((len(words), coded.words.shape[2]), words.dtype)
-        bounder(self.sketch.code_type)(tuple(coded), words, facts, sums, grades)
+        scratch = tuple(
+            aligned_empty((n, coded.words.shape[2]), words.dtype) for n in (len(words), SLAB_RUNS)
+        )
+        bounder(self.sketch.code_type)(tuple(coded), words, facts, scratch, grades)
 
         values = queries.as_queries(train)
         heaps = self.distances[block], self.indices[block]
