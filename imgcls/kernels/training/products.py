@@ -17,6 +17,7 @@ from imgcls.kernels.simd import (
     address,
     convert,
     define,
+    fma,
     literal_intrinsic,
     load,
     load_rows,
@@ -28,10 +29,11 @@ from imgcls.kernels.simd import (
 )
 from imgcls.kernels.training.tiles import DOT_ROWS, UNITS, dots, mixtures, padded
 
-_CHUNK = 512  # columns at a time: ten units' weights and a few rows then fit in the first-level cache
+_STRIP = 64  # columns that are preprocessed together: a cache line of pixels, and whole tiles
+_CHUNK, _CHUNK_ROWS = 512, 8  # so many values and a tile's weights fit in the first-level cache
 _CHUNK_PITCH = _CHUNK + LANES
 _BLOCK_ROWS = 128
-_ROWS_AHEAD = 12
+_ROWS_AHEAD = 8
 _CACHE_LINE = 64
 ZERO: Any = np.intp(0)  # a plain 0 is a type of its own to Numba, which would compile the callee again
 
@@ -52,10 +54,10 @@ class Source(NamedTuple):
 def source_of(values: NDArray[Any], shift: NDArray[Any], scale: NDArray[Any], ones_column: bool) -> Source:
     """`(values - shift) * scale`, then a column of ones if asked for. Values must be C-ordered."""
     width = len(shift)
-    affine = aligned_zeros(3, padded(width + ones_column, TILE_LANES))
+    affine = aligned_zeros(3, padded(width + ones_column, _STRIP))
     affine[0, :width], affine[1, :width], affine[2, width : width + ones_column] = shift, scale, 1
     data = np.asarray(values).reshape(-1).view(np.uint8)
-    strip = TILE_LANES * values.itemsize
+    strip = _STRIP * values.itemsize
     start = max(0, len(data) - strip)
     ending = np.concatenate([data[start:], np.zeros(strip, np.uint8)])
     data.flags.writeable = ending.flags.writeable = False
@@ -75,18 +77,18 @@ def pitch_for(length: int) -> int:
 
 def new_panel(rows: int = _BLOCK_ROWS) -> NDArray[np.float32]:
     """One thread's room for preprocessed values, when it works on `rows` rows at a time."""
-    return aligned_zeros(max(rows * TILE_LANES, DOT_ROWS * _CHUNK_PITCH))
+    return aligned_zeros(max(rows * _STRIP, _CHUNK_ROWS * _CHUNK_PITCH))
 
 
 @literal_intrinsic
 def _strip_of(_typing: Any, data: Any, offset: Any, dtype: Any) -> Any:
-    """TILE_LANES values of `dtype`, from a byte offset."""
+    """_STRIP values of `dtype`, from a byte offset."""
 
     def emit(context: Any, builder: Any, array: Any, start: Any, _dtype: Any) -> Any:
         element = context.get_data_type(dtype.instance_type)
-        return [read(builder, address(context, builder, data, array, start), element, TILE_LANES)]
+        return [read(builder, address(context, builder, data, array, start), element, _STRIP)]
 
-    return define(Vector(dtype.instance_type, TILE_LANES), (data, types.intp, dtype), emit)
+    return define(Vector(dtype.instance_type, _STRIP), (data, types.intp, dtype), emit)
 
 
 @helper
@@ -98,29 +100,32 @@ def _fill(
     Meanwhile ask for the same strip of the row `ahead` rows on, or, if that is 0, for a later strip.
     """
     data, ending, ending_start, size, row_bytes, affine = source
-    shift = load(affine, column, TILE_LANES)
-    scale = load(affine, affine.shape[1] + column, TILE_LANES)
-    constant = load(affine, 2 * affine.shape[1] + column, TILE_LANES)
-    used = absolute(scale)
-    later = (column if ahead else column + 2 * TILE_LANES) * size
+    shift = load(affine, column, _STRIP)
+    scale = load(affine, affine.shape[1] + column, _STRIP)
+    constant = load(affine, 2 * affine.shape[1] + column, _STRIP)
+    if size == 1:
+        constant -= shift * scale  # bytes are small enough to be scaled before they are shifted
+    later = (column if ahead else column + 2 * _STRIP) * size
     for r in range(first, last):
         coming = rows[np.uintp(min(r + ahead, len(rows) - 1))] * row_bytes + later
         offset = rows[np.uintp(r)] * row_bytes + column * size
-        memory = data
+        memory, place = data, at + (r - first) * pitch
         if offset >= ending_start:
             memory, offset = ending, offset - ending_start
         prefetch(data, coming)
         if size == 1:
-            values = convert(_strip_of(memory, offset, np.uint8), np.float32)
-        elif size == 2:
-            prefetch(data, coming + _CACHE_LINE)
+            store(
+                panel, place, fma(convert(_strip_of(memory, offset, np.uint8), np.float32), scale, constant)
+            )
+            continue
+        for line in range(_CACHE_LINE, size * _STRIP, _CACHE_LINE):
+            prefetch(data, coming + line)
+        if size == 2:
             values = convert(_strip_of(memory, offset, np.uint16), np.float32)
         else:
-            for line in range(_CACHE_LINE, 4 * TILE_LANES, _CACHE_LINE):
-                prefetch(data, coming + line)
             values = _strip_of(memory, offset, np.float32)
         # The last strip runs on into the next row, whose values must have no say even if they are NaN.
-        store(panel, at + (r - first) * pitch, where_less(0, used, (values - shift) * scale, constant))
+        store(panel, place, where_less(0, absolute(scale), (values - shift) * scale, constant))
 
 
 @kernel(_nrt=False)
@@ -131,16 +136,16 @@ def forward(
     width, pitch, score_pitch = source.affine.shape[1], weights.shape[1], scores.shape[1]
     for chunk in range(0, width, _CHUNK):
         length = min(_CHUNK, width - chunk)
-        for r in range(0, len(rows), DOT_ROWS):
-            stop = min(r + DOT_ROWS, len(rows))
-            for strip in range(0, length, TILE_LANES):
-                _fill(source, rows, r, stop, chunk + strip, panel, strip, _CHUNK_PITCH, _ROWS_AHEAD)
+        for top in range(0, len(rows), _CHUNK_ROWS):
+            stop = min(top + _CHUNK_ROWS, len(rows))
+            for strip in range(0, length, _STRIP):
+                _fill(source, rows, top, stop, chunk + strip, panel, strip, _CHUNK_PITCH, _ROWS_AHEAD)
             for k in range(first, last, UNITS):
-                tile = dots(weights, k * pitch + chunk, pitch, panel, 0, _CHUNK_PITCH, length)
-                place = k * score_pitch + at + r
-                store_rows(
-                    scores, place, score_pitch, tile + load_rows(scores, place, score_pitch, DOT_ROWS, UNITS)
-                )
+                for r in range(top, stop, DOT_ROWS):
+                    start, place = (r - top) * _CHUNK_PITCH, k * score_pitch + at + r
+                    tile = dots(weights, k * pitch + chunk, pitch, panel, start, _CHUNK_PITCH, length)
+                    tile += load_rows(scores, place, score_pitch, DOT_ROWS, UNITS)
+                    store_rows(scores, place, score_pitch, tile)
 
 
 @kernel(_nrt=False)
@@ -150,9 +155,11 @@ def backward(
     """gradient[k] = Σᵣ slopes[k, at + r] · x[rows[r]]; added to what is there unless `at` is 0."""
     pitch, slope_pitch = gradient.shape[1], slopes.shape[1]
     for strip in range(0, source.affine.shape[1], TILE_LANES):
-        _fill(source, rows, 0, len(rows), strip, panel, 0, TILE_LANES, 0)
+        left = strip % _STRIP
+        if left == 0:
+            _fill(source, rows, 0, len(rows), strip, panel, 0, _STRIP, 0)
         for k in range(first, last, UNITS):
-            tile = mixtures(slopes, k * slope_pitch + at, slope_pitch, 1, panel, 0, TILE_LANES, len(rows))
+            tile = mixtures(slopes, k * slope_pitch + at, slope_pitch, 1, panel, left, _STRIP, len(rows))
             if at:
                 tile += load_rows(gradient, k * pitch + strip, pitch, TILE_LANES, UNITS)
             store_rows(gradient, k * pitch + strip, pitch, tile)
