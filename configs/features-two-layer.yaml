@@ -8,8 +8,8 @@ features: [hog, hue_histogram]
 model:
   type: two_layer
   hidden: 1000
-  reg_factor: 2
+  reg_factor: 4
 crossval:
   folds: holdout
   grid:
-    model.reg_factor: [1, 2, 4]
+    model.reg_factor: [2, 4, 8]

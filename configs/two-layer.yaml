@@ -7,7 +7,8 @@ augment: flip
 model:
   type: two_layer
   hidden: 1000
+  reg_factor: 4
 crossval:
   folds: holdout
   grid:
-    model.reg_factor: [0.5, 1, 2]
+    model.reg_factor: [2, 4, 8]
