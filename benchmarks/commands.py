@@ -24,7 +24,7 @@ from sklearn.preprocessing import StandardScaler
 import imgcls
 from benchmarks.harness import Comparison, best_of, imgcls_command, run_cases, run_process
 from benchmarks.search_inputs import shifted_and_flipped
-from benchmarks.search_peers import with_numpy
+from benchmarks.search_peers import numpy_neighbours
 from imgcls.data.audit import audit
 from imgcls.data.download import download
 from imgcls.data.load import load_dataset
@@ -81,7 +81,9 @@ def knn_sweep(source: str) -> Comparison:
     def one_search_a_fold() -> Any:
         accuracies = []
         for fit, held in KFold(5).split(x):
-            voters = np.eye(10, dtype=np.int16)[labels[fit][with_numpy(x[fit], x[held], KS[-1], "l2")]]
+            voters = np.eye(10, dtype=np.int16)[
+                labels[fit][numpy_neighbours(x[fit], x[held], KS[-1], "l2")[1]]
+            ]
             accuracies.append([(voters[:, :k].sum(axis=1).argmax(axis=1) == labels[held]).mean() for k in KS])
         return np.mean(accuracies, axis=0)
 
@@ -116,7 +118,7 @@ def train_and_evaluate(source: str, count: int | None = None) -> Comparison:
         lambda: imgcls.evaluate(imgcls.train(config)["run"])["accuracy"],
         {
             "scikit-learn": lambda: KNeighborsClassifier(1).fit(x, labels).score(queries, truth),
-            "NumPy": lambda: (labels[with_numpy(x, queries, 1, "l2")[:, 0]] == truth).mean(),
+            "NumPy": lambda: (labels[numpy_neighbours(x, queries, 1, "l2")[1][:, 0]] == truth).mean(),
         },
         3e-3,
     )
@@ -135,7 +137,7 @@ def predict(count: int) -> Comparison:
         lambda: [model.classes.index(name) for name in model.predict(paths)],
         {
             "scikit-learn": lambda: peer.predict(read()),
-            "NumPy": lambda: labels[with_numpy(x, read(), 1, "l2")[:, 0]],
+            "NumPy": lambda: labels[numpy_neighbours(x, read(), 1, "l2")[1][:, 0]],
         },
         0,
     )

@@ -16,6 +16,7 @@ from benchmarks.harness import best_of
 from imgcls.parallel import map_threads, spans, thread_count
 
 Array = NDArray[Any]
+Neighbours = tuple[Array, Array]
 Search = Callable[[Array, Array, int, str], Array]
 _NEWEST_CORES = {"Cooperlake", "SapphireRapids"}
 
@@ -31,15 +32,16 @@ def _unit(rows: Array) -> Array:
     return np.asarray(rows / np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None])
 
 
-def with_numpy(train: Array, queries: Array, k: int, metric: str) -> Array:
+def numpy_neighbours(train: Array, queries: Array, k: int, metric: str) -> Neighbours:
     """Blocks of queries in threads, so that the selection runs on every core as well as the product."""
     squares = None if metric == "l1" else np.einsum("ij,ij->i", train, train)
 
-    def least(scores: Array) -> Array:
+    def least(scores: Array) -> Neighbours:
         best = scores.argmin(axis=1)[:, None] if k == 1 else scores.argpartition(k - 1, axis=1)[:, :k]
-        return np.sort(np.take_along_axis(scores, best, axis=1), axis=1)
+        best = np.take_along_axis(best, np.take_along_axis(scores, best, axis=1).argsort(axis=1), axis=1)
+        return np.take_along_axis(scores, best, axis=1), best
 
-    def search(span: slice) -> Array:
+    def search(span: slice) -> Neighbours:
         block = queries[span]
         if squares is None:
             parts = (train[part] for part in spans(len(train), 2**17 // train.shape[1]))
@@ -48,14 +50,24 @@ def with_numpy(train: Array, queries: Array, k: int, metric: str) -> Array:
         cached = (products[part] for part in spans(len(block), 2**17 // len(train)))
         if metric == "cosine":
             lengths = np.sqrt(squares)
-            return 1 + np.vstack([least(part / lengths) for part in cached])
-        found = np.vstack([least(part + squares) for part in cached])
-        return np.asarray(np.sqrt(np.maximum(0, found + np.einsum("ij,ij->i", block, block)[:, None])))
+            found, indices = _stacked([least(part / lengths) for part in cached])
+            return 1 + found, indices
+        found, indices = _stacked([least(part + squares) for part in cached])
+        return np.sqrt(np.maximum(0, found + np.einsum("ij,ij->i", block, block)[:, None])), indices
 
     if len(queries) * train.size < 2**28:  # one block, in the threads of BLAS
         return search(slice(None))
     blocks = thread_count() * -(-len(queries) // (1024 * thread_count()))
-    return np.vstack(map_threads(search, spans(len(queries), -(-len(queries) // blocks))))
+    return _stacked(map_threads(search, spans(len(queries), -(-len(queries) // blocks))))
+
+
+def _stacked(parts: list[Neighbours]) -> Neighbours:
+    distances, indices = zip(*parts, strict=True)
+    return np.vstack(distances), np.vstack(indices)
+
+
+def with_numpy(train: Array, queries: Array, k: int, metric: str) -> Array:
+    return numpy_neighbours(train, queries, k, metric)[0]
 
 
 def with_sklearn(train: Array, queries: Array, k: int, metric: str) -> Array:

@@ -10,15 +10,13 @@ from pydantic import Field
 
 from imgcls.matrix import Matrix
 from imgcls.parallel import map_threads, spans
+from imgcls.principal_axes import principal_axes
 from imgcls.settings import Settings
 
 State = Mapping[str, NDArray[Any]]
 
 _PIXEL_FACTOR = 1 / 127.5
 _SUMMING_TASKS = 32  # fixed, so that the order of the sums does not depend on the threads
-_WIDEST_EXACT_PCA = 4096
-_WIDEST_FLOAT64_PCA = 1024
-_POWER_ITERATIONS = 3
 
 
 class Pca(Settings):
@@ -115,35 +113,8 @@ def _unit_length(rows: NDArray[np.float32]) -> NDArray[Any]:
 
 
 def _principal_components(x: Matrix, pca: Pca, seed: int) -> dict[str, NDArray[Any]]:
-    """Exact where there are few columns; otherwise within a subspace found by power iteration."""
-    from scipy.linalg import eigh, qr
-    from scipy.linalg.blas import get_blas_funcs
-
     x = replace(x, shift=column_moments(x)[0].astype(np.result_type(x.values, np.float32)))
-    count = min(pca.components, len(x), x.width)
-    dtype = np.float64 if x.width <= _WIDEST_FLOAT64_PCA else np.float32
-    basis = None
-    if x.width > max(min(len(x), _WIDEST_EXACT_PCA), _WIDEST_FLOAT64_PCA):
-        size = min(count + count // 2 + 16, len(x), x.width)
-        basis = np.random.default_rng(seed).standard_normal((x.width, size), np.float32)
-        for _ in range(_POWER_ITERATIONS):
-            product = np.zeros_like(basis)
-            for span in spans(len(x), max(size, x.blocks()[0].stop)):
-                rows = x.select(span).dense()
-                product += rows.T @ (rows @ basis)
-            basis = qr(product, mode="economic", check_finite=False)[0]
-
-    size = x.width if basis is None else basis.shape[1]
-    scatter = np.zeros((size, size), dtype, order="F")
-    add_outer_products = get_blas_funcs("syrk", (scatter,))
-    reduced = x if basis is None else Matrix.of(x.materialised(lambda rows: rows @ basis, size))
-    for span in reduced.blocks():
-        scatter = add_outer_products(1.0, reduced.select(span).dense(dtype).T, 1.0, scatter, overwrite_c=True)
-    energies, axes = eigh(scatter, lower=False, overwrite_a=True, subset_by_index=(size - count, size - 1))
-    energies, axes = energies[::-1], axes[:, ::-1] if basis is None else basis @ axes[:, ::-1]
-    axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
+    energies, axes = principal_axes(x, min(pca.components, len(x), x.width), seed)
     if pca.whiten:
-        # Whitening would blow a direction that holds only rounding noise up to full size.
-        real = energies > energies[0] * 8 * max(float(np.finfo(dtype).eps), 1e-13)
-        axes *= _reciprocal(np.sqrt(np.where(real, energies, 0) / max(len(x) - 1, 1)))
+        axes *= _reciprocal(np.sqrt(energies / max(len(x) - 1, 1)))
     return {"centre": x.shift, "projection": np.ascontiguousarray(axes, np.float32)}

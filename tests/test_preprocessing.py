@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler, normalize
 
@@ -42,14 +43,26 @@ def test_a_large_offset_costs_no_precision():
     np.testing.assert_allclose(transformed(spread + 1e9, scale="standard"), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(400, 30), (1500, 1100), (150, 5000)])
+@pytest.mark.parametrize("shape", [(400, 30), (1150, 1100), (150, 5000), (1300, 1400)])
 @pytest.mark.parametrize("whiten", [True, False])
-def test_pca_equals_scikit_learn(shape, whiten):
+def test_pca_equals_scikit_learn(shape, whiten, monkeypatch):
+    monkeypatch.setattr("imgcls.principal_axes._LARGEST_EXACT", 1200)  # the last shape takes power iteration
     rng = np.random.default_rng(0)
     values = (rng.normal(size=(shape[0], 25)) * 0.7 ** np.arange(25)) @ rng.normal(size=(25, shape[1])) + 5
     expected = PCA(6, whiten=whiten, svd_solver="full").fit_transform(values)
     ours = transformed(values.astype(np.float32), pca={"components": 6, "whiten": whiten})
     np.testing.assert_allclose(ours, expected, atol=2e-3 * expected.std())
+
+
+def test_pca_of_pixels_equals_scikit_learn_and_threads_change_nothing(monkeypatch):
+    pixels = load_digits().images.repeat(3, axis=1).repeat(3, axis=2).reshape(1797, -1).astype(np.uint8)
+    results = []
+    for threads in "13":
+        monkeypatch.setenv("IMGCLS_THREADS", threads)
+        results.append(transformed(pixels, pca={"components": 40}))
+    np.testing.assert_array_equal(*results)
+    expected = PCA(40, whiten=True, svd_solver="full").fit_transform(pixels)
+    np.testing.assert_allclose(results[0], expected, atol=2e-3)
 
 
 @pytest.mark.parametrize("width", [8, 2000])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.errors import SettingError
-from imgcls.matrix import Matrix
+from imgcls.matrix import Matrix, add_products
 from imgcls.parallel import map_threads, spans
 from imgcls.progress import progress
 from imgcls.resources import require_memory
@@ -47,7 +47,7 @@ def _primal(
     with progress("Ridge", len(x), "rows") as advance:
         for span in spans(len(x), _SLAB):
             block = x.select(span).dense(dtype)
-            _add_products(gram, block.T)
+            add_products(gram, block.T)
             right += block.T @ targets[span]
             mean += 0 if x.bias_trick else block.sum(axis=0) / len(x)
             advance(len(block))
@@ -77,20 +77,11 @@ def _dual(
 
     with progress("Ridge", x.width, "features") as advance:
         for columns in slabs:
-            _add_products(gram, centred(columns))
+            add_products(gram, centred(columns))
             advance(columns.stop - columns.start)
     multipliers = np.hstack(list(_solutions(gram, targets, regs, len(x))))
     weights = np.vstack(map_threads(lambda columns: centred(columns).T @ multipliers, slabs))
     return mean, np.hsplit(weights, len(regs))
-
-
-def _add_products(gram: NDArray[Any], vectors: NDArray[Any]) -> None:
-    """Add `vectors @ vectors.T` to the lower triangle."""
-
-    def add(panel: slice) -> None:
-        gram[panel, : panel.stop] += vectors[panel] @ vectors[: panel.stop].T
-
-    map_threads(add, reversed(spans(len(gram), _PANEL)))
 
 
 def _solutions(
