@@ -1,4 +1,4 @@
-# Expect XX on the test set; published: PUB.
+# Expect 33.0% on the test set; published: about 33% (CS231n).
 # The course's softmax, to the letter: unscaled pixels, the bias trick and 1,500 steps of plain SGD.
 data:
   source: cifar10

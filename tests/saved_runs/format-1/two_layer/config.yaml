@@ -1,0 +1,45 @@
+data:
+  source: digits
+  train: 100
+  validation: null
+  test: 30
+  image_size: null
+  split_seed: 0
+  skip_unreadable: false
+augment: none
+features: [{type: pixels}]
+preprocessing:
+  subtract_mean: true
+  scale: range
+  pca:
+    components: 16
+    whiten: true
+  bias_trick: false
+model:
+  type: two_layer
+  reg: null
+  reg_factor: 1.0
+  penalty: l2
+  learning_rate: null
+  batch_size: 200
+  epochs: 200
+  steps: null
+  sampling: shuffle
+  momentum: 0.9
+  schedule: auto
+  rate_decay: 1.0
+  weight_decay: 0.0
+  init_scale: null
+  early_stopping: false
+  patience: 5
+  stopping_fraction: 0.1
+  hidden: 16
+  loss: softmax
+  delta: 1.0
+  dropout: 0.2
+  solver: auto
+seed: 0
+crossval:
+  folds: 5
+  split: stratified
+  grid: {}
