@@ -25,19 +25,23 @@ from imgcls.progress import say
 from imgcls.rundir import Run
 from imgcls.stopwatch import Stopwatch
 
+# Ranking rungs needs neither the last digits of a fit, nor the weakest penalties, which take longest.
+_SOFTMAX = {"type": "softmax", "tolerance": 1e-3}
+_PATCHES_GRID = {"model.reg_factor": [0.3, 1.0, 3.0]}
+
 _IMAGE_LADDER: dict[str, dict[str, Any]] = {
     "majority": {"model": "majority"},
     "knn-pixels": {"model": "knn"},
     "linear-pixels": {"model": "ridge"},
-    "hog-hue": {"features": ["hog", "hue_histogram"], "model": "softmax"},
-    "patches": {"features": ["patches"], "model": "ridge"},
+    "hog-hue": {"features": ["hog", "hue_histogram"], "model": _SOFTMAX},
+    "patches": {"features": ["patches"], "model": "ridge", "grid": _PATCHES_GRID},
     "knn-embedding": {"features": ["embedding"], "model": {"type": "knn", "weights": "distance"}},
-    "linear-embedding": {"features": ["embedding"], "model": "softmax"},
+    "linear-embedding": {"features": ["embedding"], "model": _SOFTMAX},
 }
 _VECTOR_LADDER: dict[str, dict[str, Any]] = {
     "majority": {"model": "majority"},
     "knn": {"model": "knn"},
-    "linear": {"model": "softmax"},
+    "linear": {"model": _SOFTMAX},
     "two-layer": {"model": "two_layer"},
 }
 _SMALLEST_TRIAL = 32
@@ -69,13 +73,14 @@ def baseline(
             )
     dataset = first.dataset
     folds = min(5, len(np.unique(dataset.groups[dataset.train])))
-    shared = {"data": {"source": first.config.data.source}, "crossval": {"folds": max(folds, 2)}}
 
     rows: list[dict[str, Any]] = []
     skipped = []
     for name, rung in (_IMAGE_LADDER if dataset.samples.are_images else _VECTOR_LADDER).items():
         start = time.monotonic()
-        config = load_config(shared | rung, overrides, name=f"baseline-{name}")
+        settings = {"data": {"source": first.config.data.source}, **rung}
+        settings["crossval"] = {"folds": max(folds, 2), "grid": settings.pop("grid", {})}
+        config = load_config(settings, overrides, name=f"baseline-{name}")
         try:
             if any(isinstance(feature, Embedding) for feature in config.features):
                 if not embeddings:

@@ -7,11 +7,12 @@ from typing import Literal, Self
 import numpy as np
 
 from imgcls.errors import DivergedError
+from imgcls.matrix import Matrix
 from imgcls.models.base import Fitted, TrainingSet
 from imgcls.models.full_batch import FullBatch
 from imgcls.models.losses import Squared
 from imgcls.models.noise import ridge_reg
-from imgcls.models.normal_equations import solve_ridge
+from imgcls.models.normal_equations import Precision, solve_ridge
 from imgcls.models.spread import Spread
 from imgcls.models.trained import TrainedModel
 
@@ -50,6 +51,7 @@ def _by_conjugate_gradients(
     x, classes = training.x, training.class_count
     order = min(len(x), x.width)
     closed_form = len(x) * x.width * order + len(regs) * order**3 / 3
+    closed_form *= np.dtype(_precision(x, spread, regs)).itemsize / 4
     passes = int(closed_form / (6 * len(x) * x.width * max(classes, 10)))
     if closed_form < _SMALL_JOB or passes < _USUAL_PASSES * len(regs):
         return {}
@@ -63,11 +65,14 @@ def _by_conjugate_gradients(
     return fits
 
 
+def _precision(x: Matrix, spread: Spread, regs: Sequence[float]) -> Precision:
+    return np.float32 if min(regs) > _SINGLE_PRECISION_REG * spread.mean_squares(x).sum() else np.float64
+
+
 def _in_closed_form(training: TrainingSet, spread: Spread, regs: Sequence[float]) -> dict[float, Fitted]:
     x, offset = spread.centre(training.x)
     targets = np.where(training.labels[:, None] == np.arange(training.class_count), 1.0, -1.0)
-    single = min(regs) > _SINGLE_PRECISION_REG * spread.mean_squares(x).sum()
-    solutions = solve_ridge(x, targets, regs, np.float32 if single else np.float64)
+    solutions = solve_ridge(x, targets, regs, _precision(x, spread, regs))
     return {
         reg: Fitted({"weights": weights, "bias": bias - offset @ weights})
         for reg, (weights, bias) in zip(regs, solutions, strict=True)
