@@ -125,6 +125,7 @@ def runs(result: Result) -> None:
         | {
             "run": Path(row["run"]).name,
             "data": Path(row["data"] or "").name,
+            "model": "(bench)" if row["command"] == "bench" else row["model"],
             "cv": row["cross_validation"],
             "path": row["run"],
         }

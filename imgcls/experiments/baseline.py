@@ -4,8 +4,6 @@ import math
 import shutil
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +11,12 @@ import numpy as np
 
 from imgcls.config.load import load_config
 from imgcls.config.overrides import Overrides
-from imgcls.data.dataset import Dataset
-from imgcls.errors import ConfigError, ImgclsError, SettingError
+from imgcls.errors import ConfigError, ImgclsError
+from imgcls.experiments.budget import OutOfTimeError, embed_in_time, estimate_seconds, require_time
 from imgcls.experiments.crossval import Sweep
 from imgcls.experiments.evaluate import evaluate
 from imgcls.experiments.executors import Results, run_here
-from imgcls.experiments.folds import FoldData, FoldTask, plan_tasks
+from imgcls.experiments.folds import FoldData, FoldTask
 from imgcls.experiments.job import Job
 from imgcls.features.embedding import Embedding
 from imgcls.progress import say
@@ -44,12 +42,6 @@ _VECTOR_LADDER: dict[str, dict[str, Any]] = {
     "linear": {"model": _SOFTMAX},
     "two-layer": {"model": "two_layer"},
 }
-_SMALLEST_TRIAL = 32
-_TRIAL_SHARE = 0.02  # of the time that is left
-
-
-class _OutOfTimeError(ImgclsError):
-    pass
 
 
 def baseline(
@@ -109,61 +101,17 @@ def baseline(
 def _climb(sweep: Sweep, deadline: float) -> dict[str, Any]:
     """Run one rung, unless it would not end by the deadline."""
     if deadline < math.inf:
-        needed = _estimate_seconds(sweep, deadline)
-        if needed > (left := deadline - time.monotonic()):
-            raise _OutOfTimeError(
-                f"it needs about {needed:,.0f} s, and the budget has {max(left, 0):,.0f} s left."
-            )
+        embed_in_time(sweep, deadline)
+        require_time(estimate_seconds(sweep, deadline), deadline)
 
     def run_until_deadline(data: FoldData, tasks: Sequence[FoldTask]) -> Results:
         for result in run_here(data, tasks):
-            if time.monotonic() > deadline:
-                raise _OutOfTimeError("the budget ran out.")
+            require_time(0, deadline)
             yield result
 
     run = sweep.create_run()
     try:
         return sweep.finish(run, run_until_deadline)
-    except _OutOfTimeError:
+    except OutOfTimeError:
         shutil.rmtree(run.path)
         raise
-
-
-def _estimate_seconds(sweep: Sweep, deadline: float) -> float:
-    """Time one fold on ever more rows, and follow the last two times in a straight line to the full size."""
-    dataset = sweep.job.dataset
-    fits = 2 if sweep.fold_of_row is None else int(sweep.fold_of_row.max()) + 2  # the folds and the refit
-    sizes, times = [0], [0.0]
-    start, size = 0, _SMALLEST_TRIAL
-    while 4 * size <= len(dataset.train):
-        if time.monotonic() > deadline:
-            break
-        # Each trial takes new rows, whose features no earlier trial has cached.
-        features, fold = _trial(sweep, replace(dataset, train=dataset.train[start : start + size]))
-        if start:  # the first trial pays for imports and compiling
-            sizes.append(size)
-            times.append(features + fits * fold)
-            if len(sizes) > 2 and features + fold > _TRIAL_SHARE * (deadline - time.monotonic()):
-                break
-        start, size = start + size, size * (2 if start else 1)
-    if time.monotonic() > deadline:
-        raise _OutOfTimeError("the budget ran out.")
-    if len(sizes) < 2:
-        return 0.0
-    slope = max(0.0, (times[-1] - times[-2]) / (sizes[-1] - sizes[-2]))
-    return times[-1] + slope * (len(dataset.train) - sizes[-1])
-
-
-def _trial(sweep: Sweep, dataset: Dataset) -> tuple[float, float]:
-    """Seconds for the features that all folds share, and for one fold."""
-    stopwatch, count = Stopwatch(), len(dataset.train)
-    recipes = []
-    for recipe in sweep.recipes:
-        with suppress(SettingError):
-            recipe.check(dataset.samples.shape, count * 3 // 4)
-            recipes.append(recipe)
-    with stopwatch.stage("features"):
-        data = FoldData.prepare(dataset, np.arange(count) % 5, recipes)
-    with stopwatch.stage("fold"):
-        list(run_here(data, plan_tasks(recipes, 1)))
-    return stopwatch.seconds["features"], stopwatch.seconds["fold"]

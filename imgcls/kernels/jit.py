@@ -5,7 +5,6 @@ once, and loads all of its compiler (and SciPy) to read one entry. So each compi
 own here, named by all that went into it and guarded by a checksum.
 """
 
-import math
 import pickle
 import re
 import sys
@@ -20,7 +19,6 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, compiler, config, runtime, serialize
-from numpy.typing import DTypeLike, NDArray
 
 from imgcls.cache import cache_dir, content_key
 from imgcls.files import whole_file
@@ -29,7 +27,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^\s*(?:from|import) (imgcls[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
-_CACHE_LINE = 64
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
@@ -54,14 +51,6 @@ def helper(function: Function) -> Function:
     """A function that only kernels call. It is compiled into each of them, and never on its own."""
     wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(error_model="numpy", forceinline=True, **wrappers)(function))
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """`np.empty` that starts on a cache line: a vector that straddles two lines costs two loads."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.empty(size + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def _describe(value: Any) -> str | bytes:

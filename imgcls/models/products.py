@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from imgcls.kernels.memory import aligned_zeros, round_up
 from imgcls.matrix import Matrix
 from imgcls.parallel import map_threads
 from imgcls.resources import require_memory
@@ -75,9 +76,7 @@ class Streamed:
         ]
 
     def _zeros(self, units: int, length: int) -> Floats:
-        return self.kernels.aligned_zeros(
-            self.tiles.padded(units, self.tiles.UNITS), self.kernels.pitch_for(length)
-        )
+        return aligned_zeros(round_up(units, self.tiles.UNITS), self.kernels.pitch_for(length))
 
     def _product(self, is_forward: bool, span: slice, given: Floats, out: Floats) -> Floats:
         self.kernels.in_blocks(is_forward, self.source, self.rows[span], given, self.kernels.new_panel(), out)

@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import subprocess
@@ -7,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import imgcls
-from docs.references import pages
+from docs.references import FOLDER, pages
+from imgcls.models.catalogue import MODELS
 from tests.helpers import COMMAND, start
 
 
@@ -78,3 +80,13 @@ def test_every_view_shows_its_result(cli, cli_json):
 def test_the_references_in_the_docs_are_current():
     for path, text in pages().items():
         assert path.read_text(encoding="utf-8") == text, f"{path.name} is out of date: run `make docs`"
+
+
+def test_the_manuals_new_model_serves_every_command(cli_json, monkeypatch, tmp_path):
+    page = (FOLDER / "architecture.md").read_text(encoding="utf-8")
+    (tmp_path / "centroid.py").write_text(page.split("```python")[1].split("```")[0], encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(MODELS, "centroid", importlib.import_module("centroid").Centroid)
+    cli_json("crossval", "digits", "--set", "model.type=centroid")
+    assert cli_json("eval")["accuracy"] > 0.8
+    assert cli_json("report")["missing"] == []

@@ -11,7 +11,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from imgcls.kernels import cpu, simd
-from imgcls.kernels.jit import aligned_empty, helper, kernel
+from imgcls.kernels.jit import helper, kernel
+from imgcls.kernels.memory import aligned_empty
 from imgcls.kernels.simd import convert, fma, load, maximum, minimum, splat_rows, store, zeros
 
 CELL = 3

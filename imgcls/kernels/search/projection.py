@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.kernels.cpu import TILE_LANES, TILE_ROWS
-from imgcls.kernels.jit import aligned_empty
+from imgcls.kernels.memory import aligned_empty, round_up
 from imgcls.kernels.search.bounds import project_bytes
-from imgcls.kernels.search.rows import Rows, round_up
+from imgcls.kernels.search.rows import Rows
 from imgcls.kernels.search.shorten import contracting_scale, spread_evenly
 from imgcls.parallel import spans
 from imgcls.samples import take_rows

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from imgcls.kernels.jit import aligned_empty, helper, kernel
+from imgcls.kernels.jit import helper, kernel
+from imgcls.kernels.memory import aligned_empty
 from imgcls.kernels.search.bounds import TOP_GRADE, graded
 from imgcls.kernels.search.codes import RADIUS, SHRINK
 from imgcls.kernels.search.exact import BATCH, batch_sums, cosine_distance

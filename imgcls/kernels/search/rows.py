@@ -142,7 +142,3 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
     return view
-
-
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.kernels.cpu import LANES, TILE_ROWS, VECTOR_BYTES
-from imgcls.kernels.jit import aligned_empty
+from imgcls.kernels.memory import aligned_zeros, round_up
 from imgcls.kernels.search.bounds import panel_layout
 from imgcls.kernels.search.codes import (
     RADIUS,
@@ -25,7 +25,7 @@ from imgcls.kernels.search.codes import (
 )
 from imgcls.kernels.search.projection import Projection
 from imgcls.kernels.search.refine import SCAN
-from imgcls.kernels.search.rows import Rows, read_only, round_up
+from imgcls.kernels.search.rows import Rows, read_only
 from imgcls.parallel import map_threads, spans
 
 WIDEST = 2**23
@@ -145,13 +145,7 @@ class Sketch:
             source = rows.bits, rows.rows, self._factors(rows), self.shift
         width = source[0].shape[1]
         drift = ROUNDING * (2 * (len(self.groups) + 5) * np.sqrt(width) if self.code_type is np.uint8 else 8)
-        scratch = tuple(_aligned_zeros(round_up(size, LANES)) for size in (width, self.groups.shape[1]))
+        scratch = tuple(aligned_zeros(round_up(size, LANES)) for size in (width, self.groups.shape[1]))
         coder(self.code_type)(source, self.groups, drift, self.step, scratch, (codes, facts, biases))
         if radii.max() == np.inf:
             rows.select(radii == np.inf).require_finite()
-
-
-def _aligned_zeros(size: int) -> NDArray[np.float32]:
-    array = aligned_empty((size,), np.float32)
-    array.fill(0)
-    return array

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.kernels.cpu import TILE_ROWS
-from imgcls.kernels.jit import aligned_empty
+from imgcls.kernels.memory import aligned_empty, round_up
 from imgcls.kernels.search.bounds import SLAB_RUNS, bounder
 from imgcls.kernels.search.refine import SCAN, refiner, refining_scratch, sort_heaps
-from imgcls.kernels.search.rows import Rows, round_up
+from imgcls.kernels.search.rows import Rows
 from imgcls.kernels.search.sketch import Coded, Sketch
 from imgcls.parallel import map_threads, spans, thread_count
 from imgcls.progress import Advance

@@ -10,7 +10,8 @@ from numba import types
 from numpy.typing import NDArray
 
 from imgcls.kernels.cpu import LANES, TILE_LANES
-from imgcls.kernels.jit import aligned_empty, helper, kernel
+from imgcls.kernels.jit import helper, kernel
+from imgcls.kernels.memory import CACHE_LINE, aligned_zeros, round_up
 from imgcls.kernels.simd import (
     Vector,
     absolute,
@@ -27,14 +28,13 @@ from imgcls.kernels.simd import (
     store_rows,
     where_less,
 )
-from imgcls.kernels.training.tiles import DOT_ROWS, UNITS, dots, mixtures, padded
+from imgcls.kernels.training.tiles import DOT_ROWS, UNITS, dots, mixtures
 
 _STRIP = 64  # columns that are preprocessed together: a cache line of pixels, and whole tiles
 _CHUNK, _CHUNK_ROWS = 512, 8  # so many values and a tile's weights fit in the first-level cache
 _CHUNK_PITCH = _CHUNK + LANES
 _BLOCK_ROWS = 128
 _ROWS_AHEAD = 8
-_CACHE_LINE = 64
 ZERO: Any = np.intp(0)  # a plain 0 is a type of its own to Numba, which would compile the callee again
 
 
@@ -54,7 +54,7 @@ class Source(NamedTuple):
 def source_of(values: NDArray[Any], shift: NDArray[Any], scale: NDArray[Any], ones_column: bool) -> Source:
     """`(values - shift) * scale`, then a column of ones if asked for. Values must be C-ordered."""
     width = len(shift)
-    affine = aligned_zeros(3, padded(width + ones_column, _STRIP))
+    affine = aligned_zeros(3, round_up(width + ones_column, _STRIP))
     affine[0, :width], affine[1, :width], affine[2, width : width + ones_column] = shift, scale, 1
     data = np.asarray(values).reshape(-1).view(np.uint8)
     strip = _STRIP * values.itemsize
@@ -64,15 +64,9 @@ def source_of(values: NDArray[Any], shift: NDArray[Any], scale: NDArray[Any], on
     return Source(data, ending, start, values.itemsize, width * values.itemsize, affine)
 
 
-def aligned_zeros(*shape: int) -> NDArray[np.float32]:
-    array = aligned_empty(shape, np.float32)
-    array.fill(0)
-    return array
-
-
 def pitch_for(length: int) -> int:
     """Room for `length` floats in an odd number of cache lines, so that rows fall in different cache sets."""
-    return (padded(length, 16) // 16 | 1) * 16
+    return (round_up(length, 16) // 16 | 1) * 16
 
 
 def new_panel(rows: int = _BLOCK_ROWS) -> NDArray[np.float32]:
@@ -118,7 +112,7 @@ def _fill(
                 panel, place, fma(convert(_strip_of(memory, offset, np.uint8), np.float32), scale, constant)
             )
             continue
-        for line in range(_CACHE_LINE, size * _STRIP, _CACHE_LINE):
+        for line in range(CACHE_LINE, size * _STRIP, CACHE_LINE):
             prefetch(data, coming + line)
         if size == 2:
             values = convert(_strip_of(memory, offset, np.uint16), np.float32)

@@ -18,10 +18,6 @@ DOT_ROWS = TILE_LANES // LANES
 _PAIRS = UNITS * DOT_ROWS
 
 
-def padded(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
-
-
 @intrinsic
 def _add_pair_products(_typing: Any, a: Any, b: Any, sums: Any) -> Any:
     """Row i·len(b) + j of `sums` gains a[i]·b[j], lane by lane."""

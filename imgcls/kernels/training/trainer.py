@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgcls.kernels.cpu import TILE_LANES
-from imgcls.kernels.training.products import Source, aligned_zeros, new_panel, pitch_for
+from imgcls.kernels.memory import aligned_zeros, round_up
+from imgcls.kernels.training.products import Source, new_panel, pitch_for
 from imgcls.kernels.training.steps import Batches, Network, Workspace, run_steps
 from imgcls.kernels.training.team import work_as_team
-from imgcls.kernels.training.tiles import DOT_ROWS, UNITS, padded
+from imgcls.kernels.training.tiles import DOT_ROWS, UNITS
 from imgcls.kernels.training.update import ADAM, MOMENTUM, SGD, Optimiser
 from imgcls.parallel import thread_count
 
@@ -39,9 +40,9 @@ class Trainer:
     ) -> None:
         margins = np.array(deltas, np.float32)
         self._source, self._count = source, hidden or classes * len(margins)
-        units, bias_column = padded(self._count, UNITS), source.affine.shape[1]
+        units, bias_column = round_up(self._count, UNITS), source.affine.shape[1]
         outputs = bias_column + 1 if hidden else 0
-        class_room = padded(classes, UNITS) + DOT_ROWS if hidden else 0
+        class_room = round_up(classes, UNITS) + DOT_ROWS if hidden else 0
         shape = (units + bool(hidden), pitch_for(bias_column + 1 + class_room))
         weights, gradient = aligned_zeros(*shape), aligned_zeros(*shape)
         self._network = Network(
@@ -53,7 +54,7 @@ class Trainer:
 
         self.step_cost = batch_size * units * shape[1]
         self._parts = max(1, min(thread_count(), units // UNITS, self.step_cost // _WORK_PER_THREAD))
-        self._strips = padded(batch_size, TILE_LANES) // TILE_LANES
+        self._strips = round_up(batch_size, TILE_LANES) // TILE_LANES
         row_pitch = pitch_for(self._strips * TILE_LANES)
         of_units = [aligned_zeros(shape[0], row_pitch) for _ in range(2)]
         of_units[0][units:] = 1

@@ -65,8 +65,9 @@ def mistakes(saved: SavedRun, scored: Scored) -> list[Panel]:
 
 def _confidence(model: Model, arrays: Mapping[str, NDArray[Any]], position: int) -> str:
     score = arrays["score"][position]
-    if isinstance(model, TrainedModel):
-        return f"{score:.1%} sure" if model.gives_probabilities() else f"score {score:.3g}"
+    if "distances" not in arrays:
+        probable = isinstance(model, TrainedModel) and model.gives_probabilities()
+        return f"{score:.1%} sure" if probable else f"score {score:.3g}"
     distances = arrays["distances"][position]
     return f"{score:.0%} of the vote" if len(distances) > 1 else f"distance {distances[0]:,.5g}"
 
