@@ -35,6 +35,8 @@ def test_l1_softmax_has_the_zeros_of_scikit_learn():
     peer = LogisticRegression(
         C=1 / (200 * 0.04), l1_ratio=1, solver="saga", tol=1e-8, max_iter=20000, random_state=0
     )
+    if peer.get_params().get("penalty") == "l2":  # before scikit-learn 1.8, `l1_ratio` alone is ignored
+        peer.set_params(penalty="elasticnet")
     peer.fit(data.x.dense(np.float64), data.labels)
     weights = Softmax(reg=0.04, penalty="l1").fit(data, 0).arrays["weights"]
     assert np.mean(weights == 0) > 0.4
