@@ -53,7 +53,6 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads the metadata of every package
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(
-                errors="backslashreplace"
-            )  # a name that the terminal cannot show is no failure
+            # A name that the terminal cannot show is no failure.
+            stream.reconfigure(errors="backslashreplace")
     cli(prog_name="imgcls")

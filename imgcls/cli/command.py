@@ -85,9 +85,8 @@ def command(name: str | None = None) -> Callable[[Callable[..., Outcome]], click
     def decorate(work: Callable[..., Outcome]) -> click.Command:
         @functools.wraps(work)
         def run(as_json: bool, **arguments: Any) -> None:
-            signal.signal(
-                signal.SIGTERM, signal.default_int_handler
-            )  # so that a cancelled CI job ends tidily
+            # So that a cancelled CI job ends tidily.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
             try:
                 outcome = work(**arguments)
             except ImgclsError as failure:

@@ -48,9 +48,8 @@ def embed_in_time(sweep: Sweep, deadline: float) -> None:
         times = [0.0]
         with progress(feature.type, sum(map(len, parts)), "images") as advance:
             for done, block in enumerate(blocks):
-                require_time(
-                    min(times[-2:]) * (len(blocks) - done), deadline
-                )  # one may include loading
+                # The quicker of two blocks, since one may include loading the model.
+                require_time(min(times[-2:]) * (len(blocks) - done), deadline)
                 start = time.monotonic()
                 feature.extract(state, block)
                 times.append(time.monotonic() - start)

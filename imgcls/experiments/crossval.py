@@ -97,9 +97,8 @@ class Sweep:
                 raise DivergedError(
                     "Every candidate diverged. Sweep lower learning rates, or scale the features."
                 )
-            best = max(
-                scored, key=lambda number: sum(filter(None, shares[number]))
-            )  # exact, so ties are real
+            # Exact, so ties are real.
+            best = max(scored, key=lambda number: sum(filter(None, shares[number])))
             rows = [_row(*pair) for pair in zip(self.candidates, shares, strict=True)]
             result: dict[str, Any] = {
                 "candidates": rows,

@@ -23,10 +23,11 @@ def test_names_stay_text_with_no_warning_even_where_no_font_has_them(tmp_path, c
 
 
 def test_a_letter_that_the_default_font_lacks_is_drawn_in_one_that_has_it():
+    # Matplotlib ships STIX, which has it.
     letter, figure = (
         "\N{MATHEMATICAL BOLD FRAKTUR CAPITAL A}",
         Figure(),
-    )  # Matplotlib ships STIX, which has it
+    )
     text = figure.text(0, 0, f"a {letter}")
     cover_glyphs(figure)
     assert [bool(get_font(findfont(name)).get_char_index(ord(letter))) for name in text.get_fontfamily()] == [
