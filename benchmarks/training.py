@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.svm import LinearSVC
 
 from benchmarks.harness import Comparison, best_of, imgcls_command, run_cases, run_process
+from benchmarks.search_inputs import shifted_and_flipped
 from benchmarks.training_peers import objective, svm_lower_bound, torch_course_svm, torch_net
 from imgcls.data.load import load_dataset
 from imgcls.data.settings import DataSettings
@@ -185,14 +186,10 @@ def memory():
 
 def growth():
     """Shifted and flipped CIFAR-10 in a memory map, which tracemalloc does not count."""
-    samples, labels = public("cifar10")
-    images, lines = samples.read(), []
+    labels, lines = public("cifar10")[1], []
     with tempfile.TemporaryDirectory() as folder:
-        store = np.lib.format.open_memmap(Path(folder, "rows.npy"), "w+", np.uint8, (10, *images.shape))
-        for copy in range(10):
-            store[copy] = np.roll(images[:, :, ::-1] if copy % 2 else images, copy // 2, axis=1)
-        store.flush()
-        data = store.reshape(500_000, -1), np.tile(labels, 10)
+        shifted_and_flipped(path := f"{folder}/rows.npy")
+        data = np.load(path, mmap_mode="r").reshape(500_000, -1), np.tile(labels, 10)
         sizes = [split(data, rows)[0] for rows in (50_000, 500_000)]
         for name, model in {
             "SVM by SGD": Svm(solver="momentum", epochs=5),

@@ -44,6 +44,13 @@ class Matrix:
     def select(self, positions: NDArray[Any] | slice) -> "Matrix":
         return replace(self, rows=self.rows[positions])
 
+    def columns(self, span: slice) -> "Matrix":
+        """A copy of some columns. The bias trick's is number `width` - 1."""
+        ones = self.bias_trick and span.stop > len(self.shift)
+        return Matrix(
+            self.values[self.rows, span], np.arange(len(self)), self.shift[span], self.scale[span], ones
+        )
+
     def raw(self) -> NDArray[Any]:
         """The chosen rows before preprocessing."""
         return take_rows(self.values, self.rows)

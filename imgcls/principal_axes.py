@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from imgcls.kernels.blas import product_in_threads
 from imgcls.matrix import Matrix, add_products
-from imgcls.parallel import map_threads, single_threaded_blas, spans
+from imgcls.parallel import single_threaded_blas, spans
 
 Axes = tuple[NDArray[Any], NDArray[Any]]
 """Each axis's sum of squares, the largest first and 0 where it is only rounding; and width × count axes."""
@@ -46,11 +47,12 @@ def _from_columns(x: Matrix, count: int) -> Axes:
 
 def _from_rows(x: Matrix, count: int) -> Axes:
     """XXᵀ has the eigenvalues of XᵀX, and Xᵀ carries its eigenvectors over."""
-    rows, gram = x.materialised(), np.zeros((len(x), len(x)), np.float32)
-    add_products(gram, rows)
+    gram, slabs = np.zeros((len(x), len(x)), np.float32), spans(x.width, _SLAB_VALUES // len(x))
+    for slab in slabs:
+        add_products(gram, x.columns(slab).materialised())
     energies, mixtures = _leading_eigenpairs(gram, count)
     mixtures = np.divide(mixtures, np.sqrt(energies), out=np.zeros_like(mixtures), where=energies > 0)
-    return energies, _transposed_times(rows, mixtures)
+    return energies, np.vstack([_times(x.columns(slab).materialised().T, mixtures) for slab in slabs])
 
 
 def _leading_subspace(x: Matrix, size: int, seed: int) -> NDArray[Any]:
@@ -61,14 +63,13 @@ def _leading_subspace(x: Matrix, size: int, seed: int) -> NDArray[Any]:
         product = np.zeros_like(basis)
         for span in spans(len(x), max(size, _SLAB_VALUES // x.width)):
             rows = x.select(span).materialised()
-            product += _transposed_times(rows, _transposed_times(rows.T, basis))
+            product += _times(rows.T, _times(rows, basis))
         basis = qr(product, mode="economic", check_finite=False)[0]
     return basis
 
 
-def _transposed_times(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
-    parts = spans(left.shape[1], max(64, -(-left.shape[1] // 16)))
-    return np.vstack(map_threads(lambda part: left[:, part].T @ right, parts))
+def _times(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
+    return product_in_threads(left, right, max(64, -(-len(left) // 16)))
 
 
 def _leading_eigenpairs(lower: NDArray[Any], count: int) -> Axes:

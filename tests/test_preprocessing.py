@@ -47,6 +47,7 @@ def test_a_large_offset_costs_no_precision():
 @pytest.mark.parametrize("whiten", [True, False])
 def test_pca_equals_scikit_learn(shape, whiten, monkeypatch):
     monkeypatch.setattr("imgcls.principal_axes._LARGEST_EXACT", 1200)  # the last shape takes power iteration
+    monkeypatch.setattr("imgcls.principal_axes._SLAB_VALUES", 2**18)  # the wide ones take several slabs
     rng = np.random.default_rng(0)
     values = (rng.normal(size=(shape[0], 25)) * 0.7 ** np.arange(25)) @ rng.normal(size=(25, shape[1])) + 5
     expected = PCA(6, whiten=whiten, svd_solver="full").fit_transform(values)

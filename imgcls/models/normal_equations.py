@@ -65,11 +65,7 @@ def _dual(
     slabs = spans(x.width, _SLAB)
 
     def centred(columns: slice) -> NDArray[Any]:
-        block = np.ones((len(x), columns.stop - columns.start), dtype)
-        raw = x.values[x.rows, columns]
-        features = block[:, : raw.shape[1]]
-        np.subtract(raw, x.shift[columns], out=features, dtype=np.result_type(raw, dtype))
-        features *= x.scale[columns]
+        block = x.columns(columns).dense(dtype)
         if not x.bias_trick:
             mean[columns] = centre = block.mean(axis=0)
             block -= centre

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from imgcls.kernels.cpu import HAS_PAIR_DOT, TILE_LANES, TILE_ROWS
+from imgcls.kernels.cpu import TILE_LANES, TILE_ROWS
 from imgcls.kernels.jit import helper, kernel
-from imgcls.kernels.search.codes import RADIUS, RUN_WORDS, SHRINK, SQUARE, STEP, TWO_ONES
+from imgcls.kernels.memory import CACHE_LINE
+from imgcls.kernels.search.codes import RADIUS, RUN_WORDS, SHRINK, SQUARE, STEP, TWO_ONES, is_paired
 from imgcls.kernels.search.lanes import byte_distances, dot_pairs, reinterpret
 from imgcls.kernels.simd import (
     convert,
@@ -49,7 +50,7 @@ def graded(bounds: Any) -> Any:
 @cache
 def _multiplier(code_type: Any, paired: bool = False) -> Callable[..., Any]:
     word_type, height = panel_layout(code_type)
-    line = 64 // np.dtype(word_type).itemsize
+    line = CACHE_LINE // np.dtype(word_type).itemsize
     levels, narrow = code_type is np.uint8, code_type is np.int8
 
     @helper
@@ -77,6 +78,7 @@ def _multiplier(code_type: Any, paired: bool = False) -> Callable[..., Any]:
 
 
 _multiply_bytes = _multiplier(np.int8)
+_multiply_pairs = _multiplier(np.int8, paired=True)
 
 
 @kernel(_nrt=False)
@@ -100,13 +102,26 @@ def _fill_run_biases(panels: Any, panel: int, first: int, stop: int, biases: Any
         store(biases, (run - first) // RUN_WORDS * TILE_LANES, reinterpret(0 - sums, np.int32))
 
 
+@helper
+def _multiply_runs(
+    tile: Any, biases: Any, queries: Any, query: int, panels: Any, panel: int, first: int, stop: int
+) -> Any:
+    """Add words `first` to `stop`, summing each run of them in int16."""
+    for run in range(first, stop, RUN_WORDS):
+        start = load_rows(biases, (run - first) // RUN_WORDS * TILE_LANES, 0, TILE_LANES, TILE_ROWS)
+        end = min(run + RUN_WORDS, stop)
+        halves = _multiply_pairs(reinterpret(start, np.int16), queries, query, panels, panel, run, end)
+        tile = dot_words(reinterpret(halves, np.int32), TWO_ONES, tile)
+    return tile
+
+
 @cache
 def bounder(code_type: Any) -> Callable[..., None]:
     """uint8 codes give L1 bounds; int8 and int16 codes give Euclidean ones."""
     word_type, height = panel_layout(code_type)
-    paired = code_type is np.int8 and HAS_PAIR_DOT
+    paired = is_paired(code_type)
     levels, narrow = code_type is np.uint8, code_type is np.int8 and not paired
-    multiply = _multiplier(code_type, paired)
+    multiply = _multiplier(code_type)
 
     @kernel(_nrt=False)
     def fill_bounds(train: Any, queries: Any, query_facts: Any, scratch: Any, out: Any) -> None:
@@ -131,15 +146,7 @@ def bounder(code_type: Any) -> Callable[..., None]:
                     else:
                         tile = zeros(word_type, height, TILE_ROWS)
                     if paired:
-                        for run in range(first, stop, RUN_WORDS):
-                            start = load_rows(
-                                run_biases, (run - first) // RUN_WORDS * height, 0, height, TILE_ROWS
-                            )
-                            end = min(run + RUN_WORDS, stop)
-                            halves = multiply(
-                                reinterpret(start, np.int16), queries, query, panels, panel, run, end
-                            )
-                            tile = dot_words(reinterpret(halves, np.int32), TWO_ONES, tile)
+                        tile = _multiply_runs(tile, run_biases, queries, query, panels, panel, first, stop)
                     else:
                         tile = multiply(tile, queries, query, panels, panel, first, stop)
                     if stop < words:

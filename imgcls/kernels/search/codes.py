@@ -48,6 +48,11 @@ _TOP_PAIRED = 79  # 2·79·(128 + 79) fits in int16, so no pair of products satu
 _FIRST_HALF = (np.arange(LANES) % 4 < 2).astype(np.float32)
 
 
+def is_paired(code_type: Any) -> bool:
+    """Whether such codes go through `dot_pairs`, and so must keep within its limits."""
+    return code_type is np.int8 and HAS_PAIR_DOT
+
+
 @helper
 def _centre(values: Any, rows: Any, i: int, factor: float, shift: Any, out: Any, offset: int) -> Any:
     """Write y = values[rows[i]]·factor − shift, worked out in float64, and return about ‖y‖.
@@ -115,7 +120,7 @@ def _longest_half_run(row: Any) -> Any:
 
 
 def _scaled_coder(code_type: Any) -> Callable[..., None]:
-    paired = code_type is np.int8 and HAS_PAIR_DOT
+    paired = is_paired(code_type)
     top = np.float32(_TOP_PAIRED if paired else 127 if code_type is np.int8 else 32_000)
 
     @helper

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.parallel import map_threads, single_threaded_blas, spans, thread_count
+from imgcls.kernels.blas import product_in_threads
+from imgcls.parallel import single_threaded_blas, thread_count
 
 _LEAST_VARIANCE = 1e-9  # of the largest; weaker directions are rounding noise
 _LARGEST_GROUP = 64
@@ -21,9 +22,7 @@ def _orthonormal(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _product(left: NDArray[np.float32], right: NDArray[np.float32]) -> NDArray[np.float32]:
-    """In our own threads: those of BLAS would go on spinning, and slow the search that follows."""
-    parts = spans(len(left), -(-len(left) // thread_count()))
-    return np.vstack(map_threads(lambda part: left[part] @ right, parts))
+    return product_in_threads(left, right, -(-len(left) // thread_count()))
 
 
 def principal_directions(sample: NDArray[np.float32], count: int) -> NDArray[np.float32]:
