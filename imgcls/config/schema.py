@@ -66,7 +66,7 @@ class Config:
     @classmethod
     def of(cls, document: Document, name: str) -> "Config":
         content = document.content
-        for key in content.keys() - SECTIONS:
+        for key in (key for key in content if key not in SECTIONS):
             raise _unknown_key(document, key, SECTIONS)
         general = {key: content[key] for key in General.model_fields if key in content}
         return cls(

@@ -99,6 +99,6 @@ def _flat_grid(grid: Any, prefix: str, document: Document, base: Path) -> dict[s
         else:
             entries = {key: list(values)}
         if twice := flat.keys() & entries.keys():
-            raise document.error(f"{GRID}.{twice.pop()}", "is set twice. Remove one.")
+            raise document.error(f"{GRID}.{min(twice)}", "is set twice. Remove one.")
         flat |= entries
     return flat

@@ -58,7 +58,7 @@ def baseline(
     """
     deadline = time.monotonic() + (math.inf if budget is None else budget)
     first = Job.load({"data": {"source": str(data)}, "model": "majority"}, overrides, out)
-    for key in first.config.document.overridden:
+    for key in sorted(first.config.document.overridden):
         if key.startswith(("model", "features", "crossval.grid")):
             raise ConfigError(
                 f"--set {key}: the ladder picks its own models and features. Use `imgcls crossval`."
