@@ -11,6 +11,7 @@ import click
 from imgcls import __version__
 from imgcls.cli import data_commands, run_commands, training_commands
 from imgcls.cli.command import Commands, threads_option
+from imgcls.cli.interrupts import end_quietly_on_ctrl_c
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -47,6 +48,7 @@ for _command in (
 
 
 def main() -> None:
+    end_quietly_on_ctrl_c()
     # Imports make many objects and no garbage; looking for some would add a tenth to a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

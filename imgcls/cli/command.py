@@ -3,7 +3,6 @@
 import errno
 import functools
 import json
-import signal
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,10 +11,10 @@ from typing import Any, NoReturn
 
 import click
 
+from imgcls.cli.interrupts import interruptible
 from imgcls.errors import ImgclsError
 from imgcls.progress import say
 
-_INTERRUPTED = 130
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or point --out or IMGCLS_CACHE_DIR at another disk.",
     errno.EACCES: "Check its permissions, or point --out or IMGCLS_CACHE_DIR somewhere writable.",
@@ -85,27 +84,18 @@ def command(name: str | None = None) -> Callable[[Callable[..., Outcome]], click
     def decorate(work: Callable[..., Outcome]) -> click.Command:
         @functools.wraps(work)
         def run(as_json: bool, **arguments: Any) -> None:
-            # So that a cancelled CI job ends tidily.
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
             try:
-                outcome = work(**arguments)
+                with interruptible(lambda: _report("Interrupted.", as_json, prefix="")):
+                    outcome = work(**arguments)
             except ImgclsError as failure:
                 _fail(str(failure), failure.exit_status, as_json)
             except OSError as failure:
                 place = f"{failure.filename}: " if failure.filename else ""
-                _fail(
-                    f"{place}{failure.strerror or failure}. {_REMEDIES.get(failure.errno or 0, '')}",
-                    1,
-                    as_json,
-                )
+                remedy = _REMEDIES.get(failure.errno or 0, "")
+                _fail(f"{place}{failure.strerror or failure}. {remedy}", 1, as_json)
             except MemoryError:
-                _fail(
-                    "Out of memory. Lower data.train or data.image_size, or choose narrower features.",
-                    1,
-                    as_json,
-                )
-            except KeyboardInterrupt:
-                _fail("Interrupted.", _INTERRUPTED, as_json)
+                remedy = "Lower data.train or data.image_size, or choose narrower features."
+                _fail(f"Out of memory. {remedy}", 1, as_json)
             if as_json:
                 click.echo(json.dumps(outcome.result))
             else:
@@ -123,8 +113,12 @@ def command(name: str | None = None) -> Callable[[Callable[..., Outcome]], click
     return decorate
 
 
-def _fail(message: str, status: int, as_json: bool) -> NoReturn:
-    say(message if status == _INTERRUPTED else f"Error: {message.strip()}")
+def _report(message: str, as_json: bool, prefix: str) -> None:
+    say(prefix + message)
     if as_json:
-        click.echo(json.dumps({"error": message.strip()}))
+        click.echo(json.dumps({"error": message}))
+
+
+def _fail(message: str, status: int, as_json: bool) -> NoReturn:
+    _report(message.strip(), as_json, prefix="Error: ")
     sys.exit(status)
