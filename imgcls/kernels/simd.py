@@ -176,6 +176,25 @@ def row(_typing: Any, vector: Any, index: Any) -> Any:
     return define(Vector(vector.dtype, vector.lanes), (vector, index), emit)
 
 
+def transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """Swap the off-diagonal blocks of a square, for each size of block."""
+    size, span = len(rows), 1
+    while span < size:
+        upper = [lane - span + size if lane & span else lane for lane in range(size)]
+        masks = [ir.VectorType(I32, size)([lane + shift for lane in upper]) for shift in (0, span)]
+        rows = [
+            builder.shuffle_vector(rows[r & ~span], rows[r | span], masks[bool(r & span)])
+            for r in range(size)
+        ]
+        span *= 2
+    return rows
+
+
+@intrinsic
+def transpose(_typing: Any, square: Any) -> Any:
+    return define(square, (square,), lambda _, builder, value: transposed(builder, rows_of(builder, value)))
+
+
 @intrinsic
 def convert(_typing: Any, vector: Any, dtype: Any) -> Any:
     """Like `astype`. Numba has no float16, so uint16 lanes made floats are read as float16 bit patterns."""

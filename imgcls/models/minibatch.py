@@ -55,16 +55,17 @@ def train(plan: Plan, training: TrainingSet, seed: int) -> list[Fitted | Diverge
     interval = epoch_steps if len(held) else max(_LEAST_STEPS_PER_RECORD, math.ceil(total / _RECORDS))
     records: list[NDArray[np.float64]] = []
     best, best_accuracy, best_step = None, -1.0, 0
+    penalties_after = run.penalties()
     with progress("Training", total, "steps") as advance:
         # The first step has a record of its own: its loss is that of the first weights.
         while run.step < total:
             count = min(interval - run.step % interval, total - run.step) if run.step else 1
-            penalties = run.penalties()
             losses, accuracies = run.advance(count, advance)
+            penalties, penalties_after = penalties_after, run.penalties()
             if not records:
                 limits = _EXPLODED * np.maximum(losses, run.losses_at_zero)
             else:
-                penalties = (penalties + run.penalties()) / 2
+                penalties = (penalties + penalties_after) / 2
             accuracy = math.nan
             if len(held) and (run.step % interval == 0 or run.step == total):
                 arrays = run.arrays(0)

@@ -11,7 +11,7 @@ from imgcls.parallel import map_threads
 from imgcls.resources import require_memory
 
 if TYPE_CHECKING:
-    from imgcls.kernels.training.products import Source
+    from imgcls.kernels.training.source import Source
 
 Floats = NDArray[np.float32]
 
@@ -85,7 +85,7 @@ class Streamed:
 
 def stored_rows(x: Matrix) -> tuple["Source", NDArray[np.intp]]:
     """The matrix as the kernels read it, and the rows of that which it stands for."""
-    from imgcls.kernels.training.products import source_of
+    from imgcls.kernels.training.source import source_of
 
     if x.values.dtype in (np.uint8, np.float16, np.float32):
         return source_of(x.values, x.shift, x.scale, x.bias_trick), np.array(x.rows, np.intp)

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from imgcls.kernels.training.products import source_of
+from imgcls.kernels.training.source import source_of
 from imgcls.kernels.training.trainer import Trainer
 from imgcls.models.losses import CrossEntropy, Hinge, Squared, probabilities
 from tests.models.references import finite_differences, row_loss

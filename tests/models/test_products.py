@@ -9,7 +9,7 @@ from imgcls.models.spectrum import Spectrum
 @pytest.mark.parametrize("kind", [Dense, Streamed])
 @pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.float64])
 @pytest.mark.parametrize("bias_trick", [False, True])
-@pytest.mark.parametrize(("rows", "width", "units"), [(1, 1, 1), (3, 2, 2), (301, 64, 10), (130, 1031, 7)])
+@pytest.mark.parametrize(("rows", "width", "units"), [(1, 1, 1), (3, 2, 2), (301, 64, 10), (130, 1631, 7)])
 def test_products_equal_float64_ones(kind, dtype, bias_trick, rows, width, units):
     rng = np.random.default_rng(0)
     values = (255 * rng.random((rows + 2, width))).astype(dtype)

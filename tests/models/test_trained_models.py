@@ -69,15 +69,23 @@ def test_degenerate_rows_give_the_sensible_answer(model, bias_trick, values, lab
 
 
 @pytest.mark.parametrize(
-    "model", [Svm(), Softmax(), Ridge(), TwoLayer(hidden=60, steps=30), Svm(solver="sgd", steps=30)]
+    "model",
+    [
+        Svm(),
+        Softmax(),
+        Ridge(),
+        TwoLayer(hidden=60, steps=30),
+        TwoLayer(hidden=13, steps=30, batch_size=177, dropout=0.3),
+        Svm(solver="sgd", steps=30),
+    ],
 )
 def test_threads_change_no_bit(model, monkeypatch):
     data, results = blobs(3000, 700, 10, noise=12), []
-    for threads in ("1", "3"):
+    for threads in ("1", "2", "3", "8"):
         monkeypatch.setenv("IMGCLS_THREADS", threads)
-        results.append(model.fit(data, 5))
-    np.testing.assert_equal(dict(results[0].arrays), dict(results[1].arrays))
-    np.testing.assert_equal(results[0].history, results[1].history)
+        fitted = model.fit(data, 5)
+        results.append((dict(fitted.arrays), fitted.history))
+    np.testing.assert_equal(results[1:], results[:-1])
 
 
 @pytest.mark.parametrize("model", [TwoLayer(hidden=10, steps=5), Svm(solver="sgd", steps=5, batch_size=10)])

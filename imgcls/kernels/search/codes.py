@@ -12,7 +12,7 @@ import numpy as np
 
 from imgcls.kernels.cpu import HAS_PAIR_DOT, LANES, VECTOR_BYTES
 from imgcls.kernels.jit import helper, kernel
-from imgcls.kernels.search.lanes import clear_first, greatest, reinterpret, rounded, transpose
+from imgcls.kernels.search.lanes import clear_first, greatest, reinterpret, rounded
 from imgcls.kernels.simd import (
     absolute,
     convert,
@@ -26,6 +26,7 @@ from imgcls.kernels.simd import (
     store,
     store_rows,
     total,
+    transpose,
     zeros,
 )
 

@@ -21,6 +21,7 @@ from imgcls.kernels.simd import (
     read,
     repeat,
     rows_of,
+    transposed,
 )
 
 
@@ -39,25 +40,6 @@ def gather_rows(_typing: Any, array: Any, starts: Any, offset: Any, lanes: Any, 
     return define(result, (array, starts, types.intp, lanes, rows), emit)
 
 
-def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
-    """Swap the off-diagonal blocks of a square, for each size of block."""
-    size, span = len(rows), 1
-    while span < size:
-        upper = [lane - span + size if lane & span else lane for lane in range(size)]
-        masks = [ir.VectorType(I32, size)([lane + shift for lane in upper]) for shift in (0, span)]
-        rows = [
-            builder.shuffle_vector(rows[r & ~span], rows[r | span], masks[bool(r & span)])
-            for r in range(size)
-        ]
-        span *= 2
-    return rows
-
-
-@intrinsic
-def transpose(_typing: Any, square: Any) -> Any:
-    return define(square, (square,), lambda _, builder, value: _transposed(builder, rows_of(builder, value)))
-
-
 @intrinsic
 def add_in_order(_typing: Any, sums: Any, terms: Any) -> Any:
     """Lane r of `sums`, plus the floats in row r of `terms` one by one, rounded as a plain loop would."""
@@ -66,7 +48,7 @@ def add_in_order(_typing: Any, sums: Any, terms: Any) -> Any:
         rows, size, totals = rows_of(builder, value), terms.lanes, []
         for first in range(0, terms.rows, size):
             total = cpu.lanes_of(builder, builder.extract_value(before, 0), range(first, first + size))
-            for column in _transposed(builder, rows[first : first + size]):
+            for column in transposed(builder, rows[first : first + size]):
                 total = builder.fadd(total, column)
             totals.append(total)
         return [cpu.join(builder, totals)]

@@ -3,8 +3,9 @@
 A unit is a class of one head, or a hidden neuron. Its row of the weights holds its incoming weights, its bias
 and, in a net, its outgoing weights. A net has one more row, for a neuron that is always 1: the output bias.
 
-Phases alternate. In one, each thread updates its own units and runs them on the next batch. In the other,
-each works out the loss on some of the rows. No sum is split between threads, so their number changes nothing.
+A step has four phases, each shared out between the threads: the forward product; the losses; the slopes of
+the units, with the update of biases and outgoing weights; the backward product, with the update of the rest.
+No sum is split between threads, so their number changes nothing.
 """
 
 from typing import Any, NamedTuple
@@ -12,16 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.kernels.cpu import LANES, TILE_LANES
+from imgcls.kernels.cpu import LANES
 from imgcls.kernels.jit import helper, kernel
 from imgcls.kernels.simd import load, load_rows, store_rows, total, where_less, zeros
 from imgcls.kernels.training.losses import loss_and_slopes
-from imgcls.kernels.training.products import ZERO, Source, backward, forward
+from imgcls.kernels.training.products import ZERO, Span, backward, forward
+from imgcls.kernels.training.source import STRIP, Source
 from imgcls.kernels.training.team import claim, complete
-from imgcls.kernels.training.tiles import DOT_ROWS, UNITS, dots, mixtures
+from imgcls.kernels.training.tiles import DOT_ROWS, TILE_WIDTH, UNITS, dots, mixtures
 from imgcls.kernels.training.update import Optimiser, update
 
 Floats = NDArray[np.float32]
+
+_PHASES = 4
+_FORWARD, _LOSSES, _OUTPUTS, _BACKWARD = range(_PHASES)
 
 
 class Network(NamedTuple):
@@ -47,6 +52,8 @@ class Workspace(NamedTuple):
     scores: Floats
     slopes: Floats
     panels: Floats
+    cuts: int
+    """How many threads have the same units. They share out the rows going forward, the columns going back."""
 
 
 class Batches(NamedTuple):
@@ -73,39 +80,50 @@ def run_steps(
     member: int,
 ) -> int:
     """One team member's share of the steps."""
-    steps, parts = len(batches.rows), len(tickets) - 1
-    tiles = network.units // UNITS
-    panel = space.panels[member]
+    parts, panel = len(tickets) - 1, space.panels[member]
+    weights, gradient = network.weights, network.gradient
+    last_columns = network.bias_column, weights.shape[1]
     while True:
-        phase, part = claim(tickets, member, 2 * steps + 1)
+        phase, part = claim(tickets, member, _PHASES * len(batches.rows))
         if phase < 0:
             return phase
-        step = phase // 2
-        first, last = tiles * part // parts * UNITS, tiles * (part + 1) // parts * UNITS
-        if phase % 2:
-            _take_losses(network, space, batches, step, part, parts)
-        if phase % 2 == 0 and step > 0:
-            rows, pace = batches.rows[step - 1], batches.paces[step - 1]
-            _slopes_of_units(network, space, len(rows), first, last)
-            backward(source, rows, space.unit_slopes, first, last, panel, network.gradient, ZERO)
-            end = len(network.weights) if part == parts - 1 else last
-            update(optimiser, network.weights, network.gradient, first, end, batches.first + step - 1, pace)
-        if phase % 2 == 0 and step < steps:
-            rows = batches.rows[step]
-            _start_from_bias(network, space.activations, first, last)
-            forward(source, rows, network.weights, first, last, panel, space.activations, ZERO)
+        step, cut = phase // _PHASES, part % space.cuts
+        rows, number, pace = batches.rows[step], batches.first + step, batches.paces[step]
+        units = _share(network.units, UNITS, part // space.cuts, parts // space.cuts)
+        if phase % _PHASES == _FORWARD:
+            top, bottom = own_rows = _share(len(rows), TILE_WIDTH, cut, space.cuts)
+            _start_from_bias(network, space.activations, units, own_rows)
+            forward(source, rows[top:bottom], weights, units, panel, space.activations, top)
             if network.output_column:
-                key = batches.dropout_key + (batches.first + step) * network.units
-                _rectify(space.activations, first, last, len(rows), network.dropout, key)
+                key = batches.dropout_key + number * network.units
+                _rectify(space.activations, units, own_rows, network.dropout, key)
+        elif phase % _PHASES == _LOSSES:
+            _take_losses(network, space, batches, step, part, parts)
+        elif phase % _PHASES == _OUTPUTS:
+            first, last = _share(network.units, UNITS, part, parts)
+            _slopes_of_units(network, space, len(rows), first, last)
+            end = len(weights) if part == parts - 1 else last
+            update(optimiser, weights, gradient, (first, end), last_columns, number, pace)
+        else:
+            columns = _share(source.width, STRIP, cut, space.cuts)
+            backward(source, rows, space.unit_slopes, units, columns, panel, gradient, ZERO)
+            update(optimiser, weights, gradient, units, columns, number, pace)
         complete(tickets)
 
 
 @helper
-def _start_from_bias(network: Network, activations: Any, first: int, last: int) -> None:
-    for k in range(first, last):
+def _share(count: int, multiple: int, part: int, parts: int) -> Span:
+    """One of `parts` nearly equal spans of `count`, which start at multiples of `multiple`."""
+    pieces = -(-count // multiple)
+    return pieces * part // parts * multiple, min(count, pieces * (part + 1) // parts * multiple)
+
+
+@helper
+def _start_from_bias(network: Network, activations: Any, units: Span, rows: Span) -> None:
+    for k in range(units[0], units[1]):
         bias = network.weights[k, network.bias_column]
-        for r in range(activations.shape[1]):
-            activations[k, r] = bias
+        for r in range(rows[0], -(-rows[1] // TILE_WIDTH) * TILE_WIDTH):
+            activations[k, np.uintp(r)] = bias
 
 
 @helper
@@ -118,12 +136,12 @@ def _scrambled(number: Any) -> Any:
 
 
 @helper
-def _rectify(activations: Any, first: int, last: int, count: int, dropout: float, key: int) -> None:
+def _rectify(activations: Any, units: Span, rows: Span, dropout: float, key: int) -> None:
     """ReLU, and inverted dropout."""
     threshold, gain = np.uint32(dropout * 2.0**32), np.float32(1 / (1 - dropout))
-    for k in range(first, last):
+    for k in range(units[0], units[1]):
         origin = _scrambled(key + k)
-        for r in range(count):
+        for r in range(np.uintp(rows[0]), np.uintp(rows[1])):
             value = activations[k, r] * gain
             silent = (value < 0) | (_scrambled(origin + np.uint32(r)) < threshold)
             activations[k, r] = np.float32(0) if silent else value
@@ -138,7 +156,7 @@ def _take_losses(
     pitch = scores.shape[1]
     for task in range(heads * strips * part // parts, heads * strips * (part + 1) // parts):
         head, strip = task // strips, task % strips
-        left = strip * TILE_LANES
+        left = strip * TILE_WIDTH
         if network.output_column:
             for c in range(0, network.classes, UNITS):
                 column = network.output_column + c
@@ -146,7 +164,7 @@ def _take_losses(
                     weights, column, 1, weights.shape[1], space.activations, left, pitch, len(weights)
                 )
                 store_rows(scores, c * pitch + left, pitch, tile)
-        for r in range(left, min(left + TILE_LANES, count), LANES):
+        for r in range(left, min(left + TILE_WIDTH, count), LANES):
             labels = load(batches.labels, step * batches.labels.shape[1] + r, LANES)
             at = head * network.classes * pitch + r
             loss, right = loss_and_slopes(
@@ -168,7 +186,7 @@ def _row_total(slopes: Any, row: int, count: int) -> Any:
 def _slopes_of_units(network: Network, space: Workspace, count: int, first: int, last: int) -> None:
     """Back through the output layer, if there is one; and the gradient of the biases."""
     weights, gradient, outputs = network.weights, network.gradient, network.output_column
-    activations, unit_slopes, _, slopes, _ = space
+    activations, unit_slopes, slopes = space.activations, space.unit_slopes, space.slopes
     pitch, row_pitch = weights.shape[1], slopes.shape[1]
     if outputs:
         gain = 1 / (1 - network.dropout)
@@ -178,11 +196,11 @@ def _slopes_of_units(network: Network, space: Workspace, count: int, first: int,
                     activations, k * row_pitch, row_pitch, slopes, c * row_pitch, row_pitch, count
                 )
                 store_rows(gradient, k * pitch + outputs + c, pitch, products)
-            for left in range(0, count, TILE_LANES):
+            for left in range(0, count, TILE_WIDTH):
                 tile = mixtures(
                     weights, k * pitch + outputs, pitch, 1, slopes, left, row_pitch, network.classes
                 )
-                active = load_rows(activations, k * row_pitch + left, row_pitch, TILE_LANES, UNITS)
+                active = load_rows(activations, k * row_pitch + left, row_pitch, TILE_WIDTH, UNITS)
                 store_rows(
                     unit_slopes, k * row_pitch + left, row_pitch, where_less(0, active, tile * gain, 0)
                 )

@@ -14,7 +14,8 @@ from imgcls.kernels.jit import helper
 from imgcls.kernels.simd import Vector, define, fma, load, load_rows, rows_of, splat_rows, zeros
 
 UNITS = 5
-DOT_ROWS = TILE_LANES // LANES
+TILE_WIDTH = min(TILE_LANES, 32)  # batches are padded to whole tiles, so a wider one would waste more
+DOT_ROWS = TILE_WIDTH // LANES
 _PAIRS = UNITS * DOT_ROWS
 
 
@@ -66,9 +67,9 @@ def dots(a: Any, a_start: int, a_pitch: int, b: Any, b_start: int, b_pitch: int,
 def mixtures(
     a: Any, a_start: int, a_pitch: int, a_step: int, b: Any, b_start: int, b_pitch: int, count: int
 ) -> Any:
-    """UNITS × TILE_LANES: row i is Σⱼ a[a_start + i·a_pitch + j·a_step] times row j of `b`."""
-    sums = zeros(np.float32, TILE_LANES, UNITS)
+    """UNITS × TILE_WIDTH: row i is Σⱼ a[a_start + i·a_pitch + j·a_step] times row j of `b`."""
+    sums = zeros(np.float32, TILE_WIDTH, UNITS)
     for j in range(count):
-        factors = splat_rows(a, a_start + j * a_step, a_pitch, TILE_LANES, UNITS)
-        sums = fma(factors, load(b, b_start + j * b_pitch, TILE_LANES), sums)
+        factors = splat_rows(a, a_start + j * a_step, a_pitch, TILE_WIDTH, UNITS)
+        sums = fma(factors, load(b, b_start + j * b_pitch, TILE_WIDTH), sums)
     return sums

@@ -6,17 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from imgcls.kernels.cpu import TILE_LANES
 from imgcls.kernels.memory import aligned_zeros, round_up
-from imgcls.kernels.training.products import Source, new_panel, pitch_for
+from imgcls.kernels.training.products import new_panel, pitch_for
+from imgcls.kernels.training.source import Source
 from imgcls.kernels.training.steps import Batches, Network, Workspace, run_steps
 from imgcls.kernels.training.team import work_as_team
-from imgcls.kernels.training.tiles import DOT_ROWS, UNITS
+from imgcls.kernels.training.tiles import DOT_ROWS, TILE_WIDTH, UNITS
 from imgcls.kernels.training.update import ADAM, MOMENTUM, SGD, Optimiser
 from imgcls.parallel import thread_count
 
 _METHODS = {"sgd": SGD, "momentum": MOMENTUM, "adam": ADAM}
 _WORK_PER_THREAD = 250_000  # multiplications in a forward pass that make waiting for one more thread pay
+_FEW_UNITS = 20  # with no more than these, preprocessing a row costs more than passing weights between cores
+
+
+def _team_for(units: int, step_cost: int) -> tuple[int, int]:
+    """The number of threads, and how many of them have the same units."""
+    threads = max(1, min(thread_count(), step_cost // _WORK_PER_THREAD))
+    cuts = 2 if units <= _FEW_UNITS * (threads // 2) else 1
+    return cuts * min(threads // cuts, units // UNITS), cuts
 
 
 class Trainer:
@@ -53,14 +61,14 @@ class Trainer:
         self.output_bias = weights[-1, outputs : outputs + self.outgoing.shape[1]]
 
         self.step_cost = batch_size * units * shape[1]
-        self._parts = max(1, min(thread_count(), units // UNITS, self.step_cost // _WORK_PER_THREAD))
-        self._strips = round_up(batch_size, TILE_LANES) // TILE_LANES
-        row_pitch = pitch_for(self._strips * TILE_LANES)
+        self._parts, cuts = _team_for(units, self.step_cost)
+        self._strips = round_up(batch_size, TILE_WIDTH) // TILE_WIDTH
+        row_pitch = pitch_for(batch_size)
         of_units = [aligned_zeros(shape[0], row_pitch) for _ in range(2)]
         of_units[0][units:] = 1
         of_classes = [aligned_zeros(class_room, row_pitch) for _ in range(2)] if hidden else of_units
         panels = aligned_zeros(self._parts, len(new_panel(batch_size)))
-        self._space = Workspace(of_units[0], of_units[1], of_classes[0], of_classes[1], panels)
+        self._space = Workspace(of_units[0], of_units[1], of_classes[0], of_classes[1], panels, cuts)
 
     def optimise_with(
         self,
@@ -96,7 +104,7 @@ class Trainer:
 
         Returns heads × (summed loss, rows classed right).
         """
-        padded_labels = np.full((len(rows), self._strips * TILE_LANES), -1, np.float32)
+        padded_labels = np.full((len(rows), self._strips * TILE_WIDTH), -1, np.float32)
         padded_labels[:, : rows.shape[1]] = labels
         tallies = np.zeros((len(self._network.deltas), self._strips, 2))
         batches = Batches(rows, padded_labels, paces, step, key, tallies)

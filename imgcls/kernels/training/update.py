@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.kernels.cpu import LANES
-from imgcls.kernels.jit import helper
+from imgcls.kernels.jit import kernel
 from imgcls.kernels.simd import absolute, fma, load, maximum, minimum, sqrt, store, where_less
+from imgcls.kernels.training.products import Span
 
 SGD, MOMENTUM, ADAM = range(3)
+_LINE = 16  # floats at a time: on AVX2, two square roots and divisions then overlap
 _SQUARE_DECAY = 0.999
 _EPSILON = 1e-8
 _TINY = 1e-30  # what decays below this becomes zero: denormal numbers are very slow on some processors
@@ -30,11 +31,11 @@ class Optimiser(NamedTuple):
     squares: NDArray[np.float32]
 
 
-@helper
+@kernel(_nrt=False)
 def update(
-    optimiser: Optimiser, weights: Any, gradient: Any, first: int, last: int, step: int, pace: float
+    optimiser: Optimiser, weights: Any, gradient: Any, units: Span, columns: Span, step: int, pace: float
 ) -> None:
-    """Move the units from `first` to `last` at `pace` times their rates. `step` counts from 0.
+    """Move a block of the weights at `pace` times its units' rates. `step` counts from 0.
 
     L2 joins the gradient. L1 is a proximal step, which stops a weight at exactly zero.
     """
@@ -44,24 +45,24 @@ def update(
     square_gain = (1 - _SQUARE_DECAY) / (1 - _SQUARE_DECAY ** (step + 1.0))
     # With momentum, a steady gradient moves a weight 1 / (1 - momentum) times as far; so must L1.
     l1_gain = 1.0 if method == SGD else 1 / (1 - momentum) if method == MOMENTUM else 1 / mean_gain
-    for k in range(first, last):
+    for k in range(units[0], units[1]):
         rate = rates[k] * pace
         stride = rate * mean_gain if method == ADAM else rate
         pull, shrink, kept = 2 * l2[k], l1[k] * l1_gain, 1 - rate * decays[k]
-        for column in range(0, pitch, LANES):
+        for column in range(columns[0], columns[1], _LINE):
             at = k * pitch + column
-            weight, factor = load(weights, at, LANES), load(penalised, column, LANES)
-            slope = fma(weight * factor, pull, load(gradient, at, LANES))
+            weight, factor = load(weights, at, _LINE), load(penalised, column, _LINE)
+            slope = fma(weight * factor, pull, load(gradient, at, _LINE))
             if method == SGD and shrink == 0 and kept == 1:
                 weight = fma(slope, -stride, weight)
                 store(weights, at, where_less(absolute(weight), _TINY, 0, weight))
                 continue
             direction, length = slope, fma(factor, 0, stride)
             if method != SGD:
-                direction = fma(load(means, at, LANES), momentum, slope)
+                direction = fma(load(means, at, _LINE), momentum, slope)
                 store(means, at, where_less(absolute(direction), _TINY, 0, direction))
             if method == ADAM:
-                square = fma(load(squares, at, LANES), _SQUARE_DECAY, fma(slope, slope, _TINY))
+                square = fma(load(squares, at, _LINE), _SQUARE_DECAY, fma(slope, slope, _TINY))
                 store(squares, at, square)
                 length /= sqrt(square * square_gain) + _EPSILON
             weight = where_less(0, factor, weight * kept, weight) - length * direction
