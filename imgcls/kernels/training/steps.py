@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from imgcls.kernels.cpu import LANES
 from imgcls.kernels.jit import helper, kernel
 from imgcls.kernels.simd import load, load_rows, store_rows, total, where_less, zeros
+from imgcls.kernels.training.counting import Counters, backward_by_counting
 from imgcls.kernels.training.losses import loss_and_slopes
 from imgcls.kernels.training.products import ZERO, Span, backward, forward
 from imgcls.kernels.training.source import STRIP, Source
@@ -52,6 +53,8 @@ class Workspace(NamedTuple):
     scores: Floats
     slopes: Floats
     panels: Floats
+    counters: Counters
+    """Empty, unless the gradient is found by counting."""
     cuts: int
     """How many threads have the same units. They share out the rows going forward, the columns going back."""
 
@@ -106,7 +109,12 @@ def run_steps(
             update(optimiser, weights, gradient, (first, end), last_columns, number, pace)
         else:
             columns = _share(source.width, STRIP, cut, space.cuts)
-            backward(source, rows, space.unit_slopes, units, columns, panel, gradient, ZERO)
+            if len(space.counters.table):
+                backward_by_counting(
+                    source, rows, space.slopes, units, columns, space.counters, member, gradient
+                )
+            else:
+                backward(source, rows, space.unit_slopes, units, columns, panel, gradient, ZERO)
             update(optimiser, weights, gradient, units, columns, number, pace)
         complete(tickets)
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgcls.kernels.memory import aligned_zeros, round_up
+from imgcls.kernels.training.counting import MOST_BYTES, new_counters
 from imgcls.kernels.training.products import new_panel, pitch_for
 from imgcls.kernels.training.source import Source
 from imgcls.kernels.training.steps import Batches, Network, Workspace, run_steps
@@ -68,7 +69,12 @@ class Trainer:
         of_units[0][units:] = 1
         of_classes = [aligned_zeros(class_room, row_pitch) for _ in range(2)] if hidden else of_units
         panels = aligned_zeros(self._parts, len(new_panel(batch_size)))
-        self._space = Workspace(of_units[0], of_units[1], of_classes[0], of_classes[1], panels, cuts)
+        hinges_on_bytes = not hidden and margins.all() and source.itemsize == 1
+        by_counting = hinges_on_bytes and max(batch_size, classes) <= MOST_BYTES
+        counters = new_counters(self._parts if by_counting else 0, units, batch_size)
+        self._space = Workspace(
+            of_units[0], of_units[1], of_classes[0], of_classes[1], panels, counters, cuts
+        )
 
     def optimise_with(
         self,
