@@ -1,4 +1,4 @@
-# Expect 69.1% on the test set; published: 60% (CS231n).
+# Expect 68.6% on the test set; published: 60% (CS231n).
 # A two-layer net on gradient and hue histograms.
 data:
   source: cifar10
