@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 CACHE_LINE = 64
+LINE_FLOATS = CACHE_LINE // 4
 
 
 def round_up(count: int, multiple: int) -> int:

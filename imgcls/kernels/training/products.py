@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.kernels.jit import kernel
-from imgcls.kernels.memory import aligned_zeros, round_up
+from imgcls.kernels.memory import LINE_FLOATS, aligned_zeros, round_up
 from imgcls.kernels.simd import load_rows, store_rows
 from imgcls.kernels.training.source import HALF_STRIP, STRIP, TURNING_ROOM, Source, fill, fill_turned
 from imgcls.kernels.training.tiles import TILE_WIDTH, UNITS, mixtures
@@ -24,7 +24,7 @@ Span = tuple[int, int]
 
 def pitch_for(length: int) -> int:
     """Room for whole tiles in an odd number of cache lines, so that rows fall in different cache sets."""
-    return (round_up(length, max(16, TILE_WIDTH)) // 16 | 1) * 16
+    return (round_up(length, max(LINE_FLOATS, TILE_WIDTH)) // LINE_FLOATS | 1) * LINE_FLOATS
 
 
 def new_panel(rows: int = _BLOCK_ROWS) -> NDArray[np.float32]:

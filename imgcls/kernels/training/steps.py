@@ -94,7 +94,7 @@ def run_steps(
         rows, number, pace = batches.rows[step], batches.first + step, batches.paces[step]
         units = _share(network.units, UNITS, part // space.cuts, parts // space.cuts)
         if phase % _PHASES == _FORWARD:
-            top, bottom = own_rows = _share(len(rows), TILE_WIDTH, cut, space.cuts)
+            top, bottom = own_rows = _share(batches.labels.shape[1], TILE_WIDTH, cut, space.cuts)
             _start_from_bias(network, space.activations, units, own_rows)
             forward(source, rows[top:bottom], weights, units, panel, space.activations, top)
             if network.output_column:
@@ -130,7 +130,7 @@ def _share(count: int, multiple: int, part: int, parts: int) -> Span:
 def _start_from_bias(network: Network, activations: Any, units: Span, rows: Span) -> None:
     for k in range(units[0], units[1]):
         bias = network.weights[k, network.bias_column]
-        for r in range(rows[0], -(-rows[1] // TILE_WIDTH) * TILE_WIDTH):
+        for r in range(rows[0], rows[1]):
             activations[k, np.uintp(r)] = bias
 
 
@@ -162,7 +162,8 @@ def _take_losses(
     weights, scores, count = network.weights, space.scores, batches.rows.shape[1]
     heads, strips = batches.tallies.shape[:2]
     pitch = scores.shape[1]
-    for task in range(heads * strips * part // parts, heads * strips * (part + 1) // parts):
+    first, last = _share(heads * strips, 1, part, parts)
+    for task in range(first, last):
         head, strip = task // strips, task % strips
         left = strip * TILE_WIDTH
         if network.output_column:

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.kernels.jit import kernel
+from imgcls.kernels.memory import LINE_FLOATS
 from imgcls.kernels.simd import absolute, fma, load, maximum, minimum, sqrt, store, where_less
 from imgcls.kernels.training.products import Span
 
 SGD, MOMENTUM, ADAM = range(3)
-_LINE = 16  # floats at a time: on AVX2, two square roots and divisions then overlap
 _SQUARE_DECAY = 0.999
 _EPSILON = 1e-8
 _TINY = 1e-30  # what decays below this becomes zero: denormal numbers are very slow on some processors
@@ -49,20 +49,21 @@ def update(
         rate = rates[k] * pace
         stride = rate * mean_gain if method == ADAM else rate
         pull, shrink, kept = 2 * l2[k], l1[k] * l1_gain, 1 - rate * decays[k]
-        for column in range(columns[0], columns[1], _LINE):
+        # A cache line at a time: on AVX2, two square roots and divisions then overlap.
+        for column in range(columns[0], columns[1], LINE_FLOATS):
             at = k * pitch + column
-            weight, factor = load(weights, at, _LINE), load(penalised, column, _LINE)
-            slope = fma(weight * factor, pull, load(gradient, at, _LINE))
+            weight, factor = load(weights, at, LINE_FLOATS), load(penalised, column, LINE_FLOATS)
+            slope = fma(weight * factor, pull, load(gradient, at, LINE_FLOATS))
             if method == SGD and shrink == 0 and kept == 1:
                 weight = fma(slope, -stride, weight)
                 store(weights, at, where_less(absolute(weight), _TINY, 0, weight))
                 continue
             direction, length = slope, fma(factor, 0, stride)
             if method != SGD:
-                direction = fma(load(means, at, _LINE), momentum, slope)
+                direction = fma(load(means, at, LINE_FLOATS), momentum, slope)
                 store(means, at, where_less(absolute(direction), _TINY, 0, direction))
             if method == ADAM:
-                square = fma(load(squares, at, _LINE), _SQUARE_DECAY, fma(slope, slope, _TINY))
+                square = fma(load(squares, at, LINE_FLOATS), _SQUARE_DECAY, fma(slope, slope, _TINY))
                 store(squares, at, square)
                 length /= sqrt(square * square_gain) + _EPSILON
             weight = where_less(0, factor, weight * kept, weight) - length * direction
