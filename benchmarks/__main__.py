@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from imgcls.resources import describe_hardware
+from imgcls.support.resources import describe_hardware
 
 SUITES = ("search", "training", "features", "loading", "commands", "reports")
 

@@ -25,15 +25,15 @@ import imgcls
 from benchmarks.harness import Comparison, best_of, imgcls_command, run_cases, run_process
 from benchmarks.search_inputs import shifted_and_flipped
 from benchmarks.search_peers import numpy_neighbours
-from imgcls.data.audit import audit
-from imgcls.data.download import download
+from imgcls.core.matrix import Matrix
 from imgcls.data.load import load_dataset
+from imgcls.data.public.download import download
 from imgcls.data.settings import DataSettings
+from imgcls.experiments.audit import audit
 from imgcls.experiments.bench import bench
-from imgcls.experiments.listing import list_runs
-from imgcls.matrix import Matrix
+from imgcls.experiments.runs import list_runs
 from imgcls.preprocessing import Preprocessing
-from imgcls.report.build import report as draw_report
+from imgcls.reports.build import report as draw_report
 
 KS = [1, 3, 5, 8, 10, 12, 15, 20, 50, 100]
 

@@ -15,18 +15,18 @@ from PIL import Image
 
 from benchmarks.harness import Comparison, best_of, run_cases
 from benchmarks.search_inputs import shifted_and_flipped
+from imgcls.core.samples import Samples
 from imgcls.data.load import load_dataset
 from imgcls.data.settings import DataSettings
 from imgcls.features.base import Feature, State
-from imgcls.features.checkpoint import locate
-from imgcls.features.dictionary import CONTRAST_FLOOR
 from imgcls.features.embedding import Embedding
+from imgcls.features.embedding.checkpoint import locate
 from imgcls.features.hog import Hog
 from imgcls.features.hue_histogram import HueHistogram
 from imgcls.features.patches import Patches, window_weights
+from imgcls.features.patches.dictionary import CONTRAST_FLOOR
 from imgcls.features.table import feature_table
-from imgcls.parallel import map_threads, spans
-from imgcls.samples import Samples
+from imgcls.support.threads import map_threads, spans
 
 Images = NDArray[np.uint8]
 Peer = Callable[[Images], NDArray[Any]]

@@ -15,7 +15,7 @@ from imgcls.data.dataset import Dataset
 from imgcls.data.load import load_dataset
 from imgcls.data.settings import DataSettings
 from imgcls.kernels.search import nearest
-from imgcls.parallel import map_threads
+from imgcls.support.threads import map_threads
 
 SIZE = (32, 32)
 PHOTOGRAPHS = 24

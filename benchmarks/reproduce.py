@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.harness import imgcls_command, run_process
 from imgcls.config.presets import presets
-from imgcls.data.public import public_path
+from imgcls.data.public.store import public_path
 from imgcls.features.embedding import Embedding
 
 ORDER = (

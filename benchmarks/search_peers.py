@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_info
 
 from benchmarks.harness import best_of
-from imgcls.parallel import map_threads, spans, thread_count
+from imgcls.support.threads import map_threads, spans, thread_count
 
 Array = NDArray[Any]
 Neighbours = tuple[Array, Array]

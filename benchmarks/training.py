@@ -18,10 +18,10 @@ from sklearn.svm import LinearSVC
 from benchmarks.harness import Comparison, best_of, imgcls_command, run_cases, run_process
 from benchmarks.search_inputs import shifted_and_flipped
 from benchmarks.training_peers import objective, svm_lower_bound, torch_course_svm, torch_net
+from imgcls.core.matrix import Matrix
 from imgcls.data.load import load_dataset
 from imgcls.data.settings import DataSettings
 from imgcls.features.patches import Patches
-from imgcls.matrix import Matrix
 from imgcls.models.base import TrainingSet
 from imgcls.models.linear import Softmax, Svm
 from imgcls.models.ridge import Ridge

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import logsumexp
 
-from imgcls.models.full_batch import FullBatch
-from imgcls.models.losses import Hinge
-from imgcls.models.spread import Spread
+from imgcls.models.defaults.spread import Spread
+from imgcls.models.solvers.full_batch import FullBatch
+from imgcls.models.solvers.losses import Hinge
 
 
 def torch_course_svm(values, labels, rate, reg, steps=1500):

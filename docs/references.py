@@ -12,11 +12,11 @@ import click
 
 from imgcls.cli import cli
 from imgcls.config.schema import Crossval, General
+from imgcls.core.settings import Settings
 from imgcls.data.settings import DataSettings
 from imgcls.features.catalogue import FEATURES
 from imgcls.models.catalogue import MODELS
 from imgcls.preprocessing import Pca, Preprocessing
-from imgcls.settings import Settings
 
 FOLDER = Path(__file__).parent
 MARKER = "<!-- `make docs` writes the rest of this page from the code. -->"

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from imgcls.errors import ImgclsError
+    from imgcls.core.errors import ImgclsError
     from imgcls.experiments.baseline import baseline
     from imgcls.experiments.crossval import crossval
     from imgcls.experiments.evaluate import evaluate

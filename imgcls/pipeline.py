@@ -7,19 +7,19 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from imgcls.core.matrix import Matrix
+from imgcls.core.samples import Samples
 from imgcls.data.dataset import Dataset
 from imgcls.features.base import Feature, State
 from imgcls.features.catalogue import FEATURES
 from imgcls.features.table import feature_table, fit_features, row_layout
-from imgcls.matrix import Matrix
 from imgcls.models.base import Fitted, Model, Prediction, TrainingSet
 from imgcls.models.catalogue import MODELS
-from imgcls.parallel import spans
 from imgcls.preprocessing import Preprocessing
 from imgcls.rundir import Run, reading
-from imgcls.samples import Samples
-from imgcls.stopwatch import Stopwatch
-from imgcls.tables import Table
+from imgcls.support.stopwatch import Stopwatch
+from imgcls.support.tables import Table
+from imgcls.support.threads import spans
 
 Augment = Literal["none", "flip"]
 

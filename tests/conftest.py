@@ -5,11 +5,11 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from imgcls.cache import cache_dir
 from imgcls.cli import cli as commands
 from imgcls.data.load import load_dataset
-from imgcls.data.public import public_path
+from imgcls.data.public.store import public_path
 from imgcls.data.settings import DataSettings
+from imgcls.support.cache import cache_dir
 
 USERS_CACHE = cache_dir()
 

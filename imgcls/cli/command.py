@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 import click
 
 from imgcls.cli.interrupts import interruptible
-from imgcls.errors import ImgclsError
-from imgcls.progress import say
+from imgcls.core.errors import ImgclsError
+from imgcls.support.progress import say
 
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or point --out or IMGCLS_CACHE_DIR at another disk.",
@@ -37,7 +37,7 @@ class Commands(click.Group):
 
 def _cap_threads(_context: click.Context, _option: click.Parameter, count: int | None) -> None:
     if count:
-        from imgcls.parallel import cap_threads
+        from imgcls.support.threads import cap_threads
 
         cap_threads(count)
 

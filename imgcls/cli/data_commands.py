@@ -20,8 +20,8 @@ def download(name: str, source: str | None) -> Outcome:
       imgcls download cifar10
       imgcls download cifar10 --from ~/data/cifar-10-python.tar.gz
     """
-    from imgcls.config.shapes import public_name
-    from imgcls.data.download import download
+    from imgcls.config.normalise import public_name
+    from imgcls.data.public.download import download
 
     name = public_name(name) or name
     return Outcome({"name": name, "path": str(download(name, source))}, "download")
@@ -42,8 +42,8 @@ def check(data: str, image_size: int | None) -> Outcome:
     """
     from dataclasses import asdict
 
-    from imgcls.config.shapes import resolve_source
-    from imgcls.data.audit import audit
+    from imgcls.config.normalise import resolve_source
+    from imgcls.experiments.audit import audit
 
     result = asdict(audit(resolve_source(data, Path.cwd()), image_size))
     return Outcome(result, "check", status=1 if result["problems"] else 0)

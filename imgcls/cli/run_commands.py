@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from imgcls.cli.command import Outcome, command, skip_option
-from imgcls.progress import say
+from imgcls.support.progress import say
 
 _PATH = click.Path(path_type=Path)
 
@@ -98,7 +98,7 @@ def report(runs: tuple[Path, ...], out: Path | None) -> Outcome:
       imgcls report
       imgcls report runs/*-svm runs/*-softmax
     """
-    from imgcls.report.build import report
+    from imgcls.reports.build import report
 
     return Outcome(report(runs, out), "report")
 
@@ -112,6 +112,6 @@ def runs(folder: Path) -> Outcome:
     Example:
       imgcls runs
     """
-    from imgcls.experiments.listing import list_runs
+    from imgcls.experiments.runs import list_runs
 
     return Outcome(list_runs(folder), "runs")

@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from imgcls.progress import printable
-from imgcls.tables import Table
+from imgcls.support.progress import printable
+from imgcls.support.tables import Table
 
 _UNLIMITED_WIDTH = 10_000
 _MOST_RICH_ROWS = 300  # Rich takes about a millisecond a row

@@ -87,7 +87,7 @@ def baseline(
       imgcls baseline labels.csv --set data.image_size=64
     """
     from imgcls.experiments.baseline import baseline
-    from imgcls.report.build import report
+    from imgcls.reports.build import report
 
     result = baseline(data, overrides, budget=budget, embeddings=not no_embeddings, out=out)
     others = [row["run"] for row in result["rows"] if row != result["best"]]

@@ -9,8 +9,8 @@ from pathlib import Path
 from imgcls.cli.terminal import fits, show, show_table
 from imgcls.experiments import result_tables as tables
 from imgcls.experiments.result_tables import COUNT, PERCENT, Result
-from imgcls.report.comparison_tables import comparison_tables
-from imgcls.tables import Table
+from imgcls.reports.comparison_tables import comparison_tables
+from imgcls.support.tables import Table
 
 _MOST_CLASSES = 25
 _MOST_PROBLEMS = 10

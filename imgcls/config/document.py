@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from imgcls.errors import ConfigError
+from imgcls.core.errors import ConfigError
 
 MAX_BYTES = 2**18
 MAX_VALUES = 100_000

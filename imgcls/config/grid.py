@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from imgcls.config.normalise import GRID, suggest
 from imgcls.config.overrides import applies, assign, kinds_first
 from imgcls.config.schema import Config
-from imgcls.config.shapes import GRID, suggest
+from imgcls.core.settings import Settings
 from imgcls.features.base import Feature
-from imgcls.settings import Settings
 
 MAX_CANDIDATES = 10_000
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from imgcls.config.document import MAX_BYTES, Document, parse_yaml
 from imgcls.config.grid import expand_grid
+from imgcls.config.normalise import normalise, suggest
 from imgcls.config.overrides import Overrides, apply_overrides
 from imgcls.config.presets import presets
 from imgcls.config.schema import Config
-from imgcls.config.shapes import normalise, suggest
-from imgcls.errors import ConfigError
-from imgcls.files import read_text
+from imgcls.core.errors import ConfigError
+from imgcls.support.files import read_text
 
 ConfigSource = str | Path | Mapping[str, Any]
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from imgcls.config.document import Document, parse_yaml
-from imgcls.config.shapes import GRID, normalise, suggest
-from imgcls.errors import ConfigError
+from imgcls.config.normalise import GRID, normalise, suggest
+from imgcls.core.errors import ConfigError
+from imgcls.core.settings import canonical
 from imgcls.features.catalogue import FEATURES
 from imgcls.models.catalogue import MODELS
-from imgcls.settings import canonical
 
 Overrides = Sequence[str] | Mapping[str, Any]
 """`["model.k=5"]`, each value read as YAML, or `{"model.k": 5}`."""

@@ -9,9 +9,10 @@ from typing import Any, Literal, TypeVar, get_args
 from pydantic import Field, ValidationError, field_validator
 
 from imgcls.config.document import Document
-from imgcls.config.shapes import GRID, SECTIONS, suggest
+from imgcls.config.normalise import GRID, SECTIONS, suggest
+from imgcls.core.errors import ConfigError, SettingError
+from imgcls.core.settings import Settings
 from imgcls.data.settings import DataSettings
-from imgcls.errors import ConfigError, SettingError
 from imgcls.features.base import Feature
 from imgcls.features.catalogue import FEATURES
 from imgcls.features.pixels import Pixels
@@ -19,7 +20,6 @@ from imgcls.models.base import Model
 from imgcls.models.catalogue import MODELS
 from imgcls.pipeline import Augment, Recipe
 from imgcls.preprocessing import Preprocessing
-from imgcls.settings import Settings
 
 Section = TypeVar("Section", bound=Settings)
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.cache import content_key
-from imgcls.samples import Samples
+from imgcls.core.samples import Samples
+from imgcls.support.cache import content_key
 
 TRAIN, VALIDATION, TEST = range(3)
 SPLITS = ("train", "validation", "test")

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.errors import SettingError
-from imgcls.progress import say
+from imgcls.core.errors import SettingError
+from imgcls.support.progress import say
 
 
 def make_folds(

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from imgcls.core.errors import ImgclsError
 from imgcls.data.dataset import Skipped
-from imgcls.errors import ImgclsError
-from imgcls.progress import say
+from imgcls.support.progress import say
 
 _EXAMPLES = 3
 

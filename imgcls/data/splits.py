@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from imgcls.core.errors import ImgclsError, SettingError
 from imgcls.data.dataset import TEST, TRAIN, VALIDATION, Collection
 from imgcls.data.identity import linked_rows, text_ids
 from imgcls.data.settings import DataSettings
-from imgcls.errors import ImgclsError, SettingError
-from imgcls.progress import say
+from imgcls.support.progress import say
 
 Rows = NDArray[np.intp]
 

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from imgcls.config.load import ConfigSource
 from imgcls.config.overrides import Overrides
-from imgcls.errors import ImgclsError, SettingError
+from imgcls.core.errors import ImgclsError, SettingError
 from imgcls.experiments.distances import VARIANTS, Floats
 from imgcls.experiments.job import Job
 from imgcls.experiments.result_tables import bench_table
 from imgcls.features.table import feature_table, fit_features
 from imgcls.models.knn import Knn
-from imgcls.progress import progress
-from imgcls.resources import describe_hardware, require_memory
+from imgcls.support.progress import progress
+from imgcls.support.resources import describe_hardware, require_memory
 
 Neighbours = tuple[NDArray[np.float64], NDArray[np.int64]]
 

@@ -4,15 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from imgcls.config.load import load_config
-from imgcls.config.shapes import resolve_source
+from imgcls.config.normalise import resolve_source
+from imgcls.core.errors import ImgclsError
 from imgcls.data.dataset import Dataset
 from imgcls.data.load import load_dataset, load_labelled
 from imgcls.data.settings import NAMED_SETS
-from imgcls.errors import ImgclsError
 from imgcls.experiments.scoring import save_evaluation, score
 from imgcls.pipeline import Pipeline
-from imgcls.progress import say
 from imgcls.rundir import Run, newest_run, slug
+from imgcls.support.progress import say
 
 
 def evaluate(

@@ -15,7 +15,7 @@ from imgcls.data.dataset import Dataset
 from imgcls.data.load import load_dataset
 from imgcls.pipeline import Recipe
 from imgcls.rundir import DataRecord, Record, Run, require_unused
-from imgcls.stopwatch import Stopwatch
+from imgcls.support.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True)

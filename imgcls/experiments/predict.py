@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from imgcls.data.load import load_unlabelled, samples_from_arrays
-from imgcls.errors import ConfigError
+from imgcls.core.errors import ConfigError
+from imgcls.core.samples import Samples
+from imgcls.data.readers.unlabelled import load_unlabelled, samples_from_arrays
 from imgcls.experiments.result_tables import prediction_table
 from imgcls.pipeline import Pipeline
 from imgcls.rundir import Run
-from imgcls.samples import Samples
 
 
 def load_run(path: str | Path) -> "Predictor":

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from imgcls.tables import Table
+from imgcls.support.tables import Table
 
 Result = Mapping[str, Any]
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls import metrics
-from imgcls.cache import content_key
 from imgcls.data.dataset import Dataset
+from imgcls.evaluation import metrics
 from imgcls.experiments.result_tables import class_table, confusion_table
 from imgcls.pipeline import Pipeline
 from imgcls.rundir import Evaluation, Run
-from imgcls.stopwatch import Stopwatch
-from imgcls.tables import Table
+from imgcls.support.cache import content_key
+from imgcls.support.stopwatch import Stopwatch
+from imgcls.support.tables import Table
 
 _NEIGHBOURS_KEPT = 10
 

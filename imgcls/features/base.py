@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.samples import Samples
-from imgcls.settings import Settings
+from imgcls.core.samples import Samples
+from imgcls.core.settings import Settings
 
 State = Mapping[str, NDArray[Any]]
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from imgcls.errors import SettingError
+from imgcls.core.errors import SettingError
+from imgcls.core.samples import Samples
 from imgcls.features.base import Feature, State
 from imgcls.features.in_threads import describe_in_threads
-from imgcls.samples import Samples
 
 
 class Hog(Feature):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.parallel import map_threads, spans
-from imgcls.samples import Samples
+from imgcls.core.samples import Samples
+from imgcls.support.threads import map_threads, spans
 
 _BYTES_PER_TASK = 2**20
 

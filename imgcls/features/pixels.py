@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from imgcls.core.samples import Samples
 from imgcls.features.base import Feature, State
-from imgcls.samples import Samples
 
 
 class Pixels(Feature):

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls import __version__
-from imgcls.cache import cached_array, content_key
+from imgcls.core.matrix import Matrix
+from imgcls.core.samples import Samples
 from imgcls.features.base import Feature, State
 from imgcls.features.pixels import Pixels
-from imgcls.matrix import Matrix
-from imgcls.parallel import map_threads, spans
-from imgcls.progress import progress
-from imgcls.resources import require_memory
-from imgcls.samples import Samples
+from imgcls.support.cache import cached_array, content_key
+from imgcls.support.progress import progress
+from imgcls.support.resources import require_memory
+from imgcls.support.threads import map_threads, spans
 
 _BLOCK_BYTES = 2**25
 

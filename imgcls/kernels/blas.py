@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.parallel import map_threads, spans
+from imgcls.support.threads import map_threads, spans
 
 
 def product_in_threads(left: NDArray[Any], right: NDArray[Any], rows: int) -> NDArray[Any]:

@@ -20,8 +20,8 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, config, runtime, serialize
 
-from imgcls.cache import cache_dir, content_key
-from imgcls.files import whole_file
+from imgcls.support.cache import cache_dir, content_key
+from imgcls.support.files import whole_file
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

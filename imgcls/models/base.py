@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.errors import DivergedError
-from imgcls.matrix import Matrix
-from imgcls.settings import Settings
+from imgcls.core.errors import DivergedError
+from imgcls.core.matrix import Matrix
+from imgcls.core.settings import Settings
 
 Arrays = Mapping[str, NDArray[Any]]
 History = Mapping[str, Sequence[float]]
@@ -24,6 +24,12 @@ class TrainingSet:
     class_count: int
     groups: NDArray[np.int64]
     """Rows with one number (copies, mirror images, one patient) stay on one side of any inner split."""
+    weights: NDArray[np.float64] | None = None
+    """How much each row counts, with a mean of 1; None where all count alike."""
+    shape: tuple[int, ...] | None = None
+    """H×W×C, where the rows of `x` are the pixels of images."""
+    validation: tuple[Matrix, NDArray[np.int64]] | None = None
+    """Held-out rows and their labels, for drawing curves. They must not steer the fit."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,16 @@ class Fitted:
     """A `Matrix` is saved as its raw rows, and comes back as an array."""
     history: History | None = None
     """Equally long columns: `step`, `epoch`, `loss`, and whichever accuracies were tracked."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The options that the fit chose from the data. Setting them gives the same model again."""
 
 
 class Model(Settings, ABC):
     """A model's settings, and what it does with them. Its name in configs is the default of `type`."""
 
     type: str
+    class_weight: Literal["auto", "none", "balanced"] = "auto"
+    """`balanced` makes every class count alike; so does `auto`, if one has over twice the rows of another."""
 
     keeps_rows: ClassVar[bool] = False
     """Whether predictions point to training rows, whose labels are then the fitted array `labels`."""
@@ -69,6 +79,10 @@ class Model(Settings, ABC):
     def default_grid(self) -> dict[str, list[Any]]:
         """A small grid over this model's own options, keyed without the `model.` prefix."""
 
+    def resolved(self) -> Self:
+        """The same settings, with each `auto` that does not depend on the data spelt out."""
+        return self
+
     def check_rows(self, count: int) -> None:
         """Raise `SettingError` if these settings cannot work with `count` training rows."""
 
@@ -79,12 +93,12 @@ class Model(Settings, ABC):
     @classmethod
     def predict_together(
         cls, candidates: Sequence[Self], training: TrainingSet, x: Matrix, seed: int
-    ) -> list[NDArray[np.int64] | None]:
-        """Each candidate's labels for `x` after fitting on `training`; None where it diverged."""
-        labels: list[NDArray[np.int64] | None] = []
+    ) -> list[Prediction | None]:
+        """Each candidate's answers for `x` after fitting on `training`; None where it diverged."""
+        answers: list[Prediction | None] = []
         for candidate in candidates:
             try:
-                labels.append(candidate.predict(candidate.fit(training, seed), x).labels)
+                answers.append(candidate.predict(candidate.fit(training, seed), x))
             except DivergedError:
-                labels.append(None)
-        return labels
+                answers.append(None)
+        return answers

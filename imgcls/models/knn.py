@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from imgcls.errors import SettingError
-from imgcls.matrix import Matrix
+from imgcls.core.errors import SettingError
+from imgcls.core.matrix import Matrix
 from imgcls.models.base import Fitted, Model, Prediction, TrainingSet
 
 
@@ -39,11 +39,11 @@ class Knn(Model):
     @classmethod
     def predict_together(
         cls, candidates: Sequence[Self], training: TrainingSet, x: Matrix, seed: int
-    ) -> list[NDArray[np.int64] | None]:
+    ) -> list[Prediction | None]:
         widest = max(candidates, key=lambda candidate: candidate.k)
         fitted = widest.fit(training, seed)
         distances, neighbours = widest._search(fitted, x)
-        return [c._vote(fitted, distances[:, : c.k], neighbours[:, : c.k]).labels for c in candidates]
+        return [c._vote(fitted, distances[:, : c.k], neighbours[:, : c.k]) for c in candidates]
 
     def sharing_key(self) -> Hashable:
         return self.metric

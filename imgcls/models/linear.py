@@ -10,18 +10,24 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from imgcls.errors import DivergedError
-from imgcls.models import minibatch
+from imgcls.core.errors import DivergedError
 from imgcls.models.base import Fitted, TrainingSet
-from imgcls.models.conditioning import Conditioning
+from imgcls.models.defaults.penalty import ridge_reg
+from imgcls.models.defaults.spread import Spread
 from imgcls.models.descent import DescentModel, Method
-from imgcls.models.full_batch import FullBatch
-from imgcls.models.losses import CrossEntropy, Hinge
-from imgcls.models.noise import ridge_reg
-from imgcls.models.spread import Spread
-from imgcls.progress import say
+from imgcls.models.solvers import minibatch
+from imgcls.models.solvers.conditioning import Conditioning
+from imgcls.models.solvers.full_batch import FullBatch
+from imgcls.models.solvers.losses import CrossEntropy, Hinge
+from imgcls.support.progress import say
 
-_MINIBATCH_OPTIONS = DescentModel.model_fields.keys() - {"type", "reg", "reg_factor", "penalty"}
+_MINIBATCH_OPTIONS = DescentModel.model_fields.keys() - {
+    "type",
+    "class_weight",
+    "reg",
+    "reg_factor",
+    "penalty",
+}
 _HEAD_OPTIONS = {"reg", "reg_factor", "delta", "learning_rate"}  # may differ between heads trained together
 
 

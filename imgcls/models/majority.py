@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from imgcls.matrix import Matrix
+from imgcls.core.matrix import Matrix
 from imgcls.models.base import Fitted, Model, Prediction, TrainingSet
 
 

@@ -6,14 +6,14 @@ from typing import Literal, Self
 
 import numpy as np
 
-from imgcls.errors import DivergedError
-from imgcls.matrix import Matrix
+from imgcls.core.errors import DivergedError
+from imgcls.core.matrix import Matrix
 from imgcls.models.base import Fitted, TrainingSet
-from imgcls.models.full_batch import FullBatch
-from imgcls.models.losses import Squared
-from imgcls.models.noise import ridge_reg
-from imgcls.models.normal_equations import Precision, solve_ridge
-from imgcls.models.spread import Spread
+from imgcls.models.defaults.penalty import ridge_reg
+from imgcls.models.defaults.spread import Spread
+from imgcls.models.solvers.full_batch import FullBatch
+from imgcls.models.solvers.losses import Squared
+from imgcls.models.solvers.normal_equations import Precision, solve_ridge
 from imgcls.models.trained import TrainedModel
 
 _TOLERANCE = 1e-6  # of the objective, which leaves the scores right to about three decimals

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from imgcls.errors import DivergedError
-from imgcls.matrix import Matrix
+from imgcls.core.errors import DivergedError
+from imgcls.core.matrix import Matrix
 from imgcls.models.base import Arrays, Fitted, Model, Prediction, TrainingSet
-from imgcls.models.losses import probabilities
-from imgcls.parallel import map_threads, single_threaded_blas, spans
+from imgcls.models.solvers.losses import probabilities
+from imgcls.support.threads import map_threads, single_threaded_blas, spans
 
 _BLOCK_VALUES = 2**19
 
@@ -49,6 +49,9 @@ class TrainedModel(Model):
     def predict(self, fitted: Fitted, x: Matrix) -> Prediction:
         arrays = _plain(fitted)
         (scores,) = class_scores([arrays], x)
+        return self._prediction(scores, arrays)
+
+    def _prediction(self, scores: NDArray[np.float32], arrays: Arrays) -> Prediction:
         labels = _best_seen(scores, arrays["seen"])
         if self.gives_probabilities():
             return Prediction(labels, probabilities(np.where(arrays["seen"], scores, -np.inf)))
@@ -67,11 +70,14 @@ class TrainedModel(Model):
     @classmethod
     def predict_together(
         cls, candidates: Sequence[Self], training: TrainingSet, x: Matrix, seed: int
-    ) -> list[NDArray[np.int64] | None]:
+    ) -> list[Prediction | None]:
         outcomes = list(cls._outcomes(candidates, training, seed))
         models = [_plain(outcome) for outcome in outcomes if isinstance(outcome, Fitted)]
-        labels = map(_best_seen, class_scores(models, x), (arrays["seen"] for arrays in models))
-        return [next(labels) if isinstance(outcome, Fitted) else None for outcome in outcomes]
+        scored = zip(class_scores(models, x), models, strict=True)
+        return [
+            candidate._prediction(*next(scored)) if isinstance(outcome, Fitted) else None
+            for candidate, outcome in zip(candidates, outcomes, strict=True)
+        ]
 
     @classmethod
     def _outcomes(

@@ -6,12 +6,12 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from imgcls.errors import DivergedError
-from imgcls.models import minibatch
+from imgcls.core.errors import DivergedError
 from imgcls.models.base import Fitted, TrainingSet
-from imgcls.models.conditioning import Conditioning
+from imgcls.models.defaults.spread import Spread
 from imgcls.models.descent import DescentModel, Method
-from imgcls.models.spread import Spread
+from imgcls.models.solvers import minibatch
+from imgcls.models.solvers.conditioning import Conditioning
 
 
 class TwoLayer(DescentModel):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from imgcls.errors import ConfigError, ImgclsError
+from imgcls.core.errors import ConfigError, ImgclsError
 
 RUNS = Path("runs")
 

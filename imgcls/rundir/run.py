@@ -14,10 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls import __version__
-from imgcls.errors import ImgclsError
-from imgcls.files import whole_file, write_text
-from imgcls.matrix import Matrix
-from imgcls.resources import describe_hardware
+from imgcls.core.errors import ImgclsError
+from imgcls.core.matrix import Matrix
 from imgcls.rundir.folders import RUNS, claim, new_folder, run_folders
 from imgcls.rundir.record import FORMAT, Record, Writer
 from imgcls.rundir.storage import (
@@ -29,8 +27,10 @@ from imgcls.rundir.storage import (
     write_json,
     write_sealed,
 )
-from imgcls.stopwatch import Stopwatch
-from imgcls.tables import Table
+from imgcls.support.files import whole_file, write_text
+from imgcls.support.resources import describe_hardware
+from imgcls.support.stopwatch import Stopwatch
+from imgcls.support.tables import Table
 
 _LIBRARIES = ("numpy", "numba", "scipy", "PIL", "torch", "transformers")
 

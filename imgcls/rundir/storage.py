@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.errors import ImgclsError
-from imgcls.files import whole_file, write_text
-from imgcls.matrix import Matrix
-from imgcls.resources import require_disk
+from imgcls.core.errors import ImgclsError
+from imgcls.core.matrix import Matrix
+from imgcls.support.files import whole_file, write_text
+from imgcls.support.resources import require_disk
 
 _CHUNK_BYTES = 2**20
 _CHANGED = "it has changed since it was saved"

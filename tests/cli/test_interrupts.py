@@ -14,8 +14,8 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 PROGRAM = """
 import signal, sys, threading
 from imgcls.cli import interrupts, main
-from imgcls.errors import ImgclsError
-from imgcls.experiments import listing
+from imgcls.core.errors import ImgclsError
+from imgcls.experiments import runs
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def stop(*_): signal.raise_signal(signal.SIGINT)
@@ -40,7 +40,7 @@ def run(setup, *arguments):
 
 
 def run_as_work(body, before=""):
-    return run(f"{before}\ndef work(*_):\n    {body}\nlisting.list_runs = work", "runs", "--json")
+    return run(f"{before}\ndef work(*_):\n    {body}\nruns.list_runs = work", "runs", "--json")
 
 
 def assert_interrupted(done):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from imgcls.config.grid import expand_grid
 from imgcls.config.load import load_config
 from imgcls.config.presets import presets
-from imgcls.errors import ConfigError
+from imgcls.core.errors import ConfigError
 
 CLEAN = "data:\n  source: digits\n  train: 1000\nmodel:\n  type: knn\n  k: 10\n  metric: l2\n"
 

@@ -9,8 +9,8 @@ import tarfile
 import numpy as np
 from PIL import Image
 
-from imgcls.data.catalogue import CIFAR10_BATCHES, IDX_FILES, PublicSet
 from imgcls.data.load import load_dataset
+from imgcls.data.public.catalogue import CIFAR10_BATCHES, IDX_FILES, PublicSet
 from imgcls.data.settings import DataSettings
 
 

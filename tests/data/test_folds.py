@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.model_selection import StratifiedGroupKFold
 
+from imgcls.core.errors import SettingError
 from imgcls.data.folds import make_folds
-from imgcls.errors import SettingError
 
 
 def class_counts(labels, folds):

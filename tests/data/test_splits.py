@@ -6,8 +6,8 @@ from PIL import Image, PngImagePlugin
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from imgcls.core.errors import SettingError
 from imgcls.data.identity import components
-from imgcls.errors import SettingError
 from tests.data.samples import load, names, noise, scene, write, write_two_classes
 
 

@@ -16,8 +16,8 @@ from click.testing import CliRunner
 
 import imgcls
 from imgcls.cli import cli as commands
-from imgcls.errors import ImgclsError
-from imgcls.experiments.listing import list_runs
+from imgcls.core.errors import ImgclsError
+from imgcls.experiments.runs import list_runs
 from imgcls.rundir import FORMAT
 from tests.helpers import start, write_classes
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from imgcls.cache import content_key
-from imgcls.samples import Samples
+from imgcls.core.samples import Samples
+from imgcls.support.cache import content_key
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage.feature import hog
 
-from imgcls.errors import SettingError
+from imgcls.core.errors import SettingError
 from imgcls.features.hog import Hog
 
 NORMS = {"l1": "L1", "l1_sqrt": "L1-sqrt", "l2": "L2", "l2_hys": "L2-Hys"}

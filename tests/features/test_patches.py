@@ -11,9 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.linear_model import RidgeClassifier
 from sklearn.preprocessing import scale
 
-from imgcls.errors import ImgclsError, SettingError
-from imgcls.features.dictionary import learn_filters, move_centroids
+from imgcls.core.errors import ImgclsError, SettingError
 from imgcls.features.patches import Patches
+from imgcls.features.patches.dictionary import learn_filters, move_centroids
 
 
 def fitted(feature, samples, seed=0):

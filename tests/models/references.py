@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from imgcls.matrix import Matrix
+from imgcls.core.matrix import Matrix
 from imgcls.models.base import TrainingSet
 
 

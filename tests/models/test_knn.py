@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
-from imgcls.matrix import Matrix
+from imgcls.core.matrix import Matrix
 from imgcls.models.base import TrainingSet
 from imgcls.models.knn import Knn
 from imgcls.preprocessing import Preprocessing
@@ -64,5 +64,5 @@ def test_a_group_of_candidates_answers_as_each_does_alone():
         for k in (1, 4, 30)
         for w, t in [("uniform", "nearest"), ("distance", "lowest_label")]
     ]
-    for model, labels in zip(group, Knn.predict_together(group, training, x, 0), strict=True):
-        np.testing.assert_array_equal(labels, model.predict(model.fit(training, 0), x).labels)
+    for model, answer in zip(group, Knn.predict_together(group, training, x, 0), strict=True):
+        np.testing.assert_array_equal(answer.labels, model.predict(model.fit(training, 0), x).labels)

@@ -6,10 +6,10 @@ from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
+from imgcls.models.defaults.spread import Spread
 from imgcls.models.linear import Softmax, Svm
-from imgcls.models.losses import CrossEntropy
-from imgcls.models.objective import LinearObjective, PreparedRows
-from imgcls.models.spread import Spread
+from imgcls.models.solvers.losses import CrossEntropy
+from imgcls.models.solvers.objective import LinearObjective, PreparedRows
 from tests.models.references import blobs, finite_differences, objective, training_set
 
 

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from sklearn.linear_model import RidgeClassifier
 
-from imgcls.errors import SettingError
-from imgcls.matrix import Matrix
+from imgcls.core.errors import SettingError
+from imgcls.core.matrix import Matrix
 from imgcls.models import ridge
-from imgcls.models.noise import ridge_reg
+from imgcls.models.defaults.penalty import ridge_reg
+from imgcls.models.defaults.spread import Spread
 from imgcls.models.ridge import Ridge
-from imgcls.models.spread import Spread
 from tests.models.references import blobs, training_set
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from imgcls import resources
-from imgcls.errors import ImgclsError
-from imgcls.matrix import Matrix
+from imgcls.core.errors import ImgclsError
+from imgcls.core.matrix import Matrix
 from imgcls.models.linear import Softmax, Svm
 from imgcls.models.ridge import Ridge
 from imgcls.models.two_layer import TwoLayer
+from imgcls.support import resources
 from tests.models.references import accuracy, blobs, training_set
 
 MODELS = [
@@ -100,8 +100,8 @@ def test_the_default_grid_agrees_with_lone_fits(model):
     data, queries = blobs(200), blobs(400).x.select(slice(200, None))
     ((key, values),) = model.default_grid().items()
     grid = [model.model_copy(update={key: value}) for value in values]
-    for each, labels in zip(grid, model.predict_together(grid, data, queries, 0), strict=True):
-        assert np.mean(labels == each.predict(each.fit(data, 0), queries).labels) >= 0.98
+    for each, answer in zip(grid, model.predict_together(grid, data, queries, 0), strict=True):
+        assert np.mean(answer.labels == each.predict(each.fit(data, 0), queries).labels) >= 0.98
 
 
 @pytest.mark.parametrize("model", [TwoLayer(hidden=10**9), Softmax(reg=1), Ridge(reg=1)])

@@ -7,8 +7,8 @@ from imgcls.kernels.search.copies import without_surplus_copies
 from imgcls.kernels.search.plan import choose_sketch, scan_is_quicker
 from imgcls.kernels.search.rows import Rows, checked_rows, sums_with, widened
 from imgcls.kernels.search.sweep import Sweep
-from imgcls.parallel import spans
-from imgcls.progress import progress
+from imgcls.support.progress import progress
+from imgcls.support.threads import spans
 
 METRICS = ("l1", "l2", "cosine")
 _SCAN_PAIRS = 2**22

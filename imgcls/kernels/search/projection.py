@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from imgcls.core.samples import take_rows
 from imgcls.kernels.cpu import TILE_LANES, TILE_ROWS
 from imgcls.kernels.memory import aligned_empty, round_up
 from imgcls.kernels.search.bounds import project_bytes
 from imgcls.kernels.search.rows import Rows
 from imgcls.kernels.search.shorten import contracting_scale, spread_evenly
-from imgcls.parallel import spans
-from imgcls.samples import take_rows
+from imgcls.support.threads import spans
 
 _BLOCK_ROWS = 16 * TILE_ROWS
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from imgcls.kernels.cpu import LANES, VECTOR_BYTES
 from imgcls.kernels.search.exact import BATCH, all_sums
-from imgcls.parallel import map_threads, spans, thread_count
+from imgcls.support.threads import map_threads, spans, thread_count
 
 _KERNEL_TYPES = (np.uint8, np.float16, np.float32, np.float64)
 _VALUES_PER_TASK = 2**22

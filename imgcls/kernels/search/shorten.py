@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.kernels.blas import product_in_threads
-from imgcls.parallel import single_threaded_blas, thread_count
+from imgcls.support.threads import single_threaded_blas, thread_count
 
 _LEAST_VARIANCE = 1e-9  # of the largest; weaker directions are rounding noise
 _LARGEST_GROUP = 64

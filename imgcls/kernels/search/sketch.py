@@ -26,7 +26,7 @@ from imgcls.kernels.search.codes import (
 from imgcls.kernels.search.projection import Projection
 from imgcls.kernels.search.refine import SCAN
 from imgcls.kernels.search.rows import Rows, read_only
-from imgcls.parallel import map_threads, spans
+from imgcls.support.threads import map_threads, spans
 
 WIDEST = 2**23
 """Beyond this many columns, sums of codes could overflow."""

@@ -13,8 +13,8 @@ from imgcls.kernels.search.bounds import SLAB_RUNS, bounder
 from imgcls.kernels.search.refine import SCAN, refiner, refining_scratch, sort_heaps
 from imgcls.kernels.search.rows import Rows
 from imgcls.kernels.search.sketch import Coded, Sketch
-from imgcls.parallel import map_threads, spans, thread_count
-from imgcls.progress import Advance
+from imgcls.support.progress import Advance
+from imgcls.support.threads import map_threads, spans, thread_count
 
 _CHUNK_ROWS = 2**16
 _CHUNK_BYTES = 192 * 2**20

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from imgcls.kernels.jit import helper
 from imgcls.kernels.simd import address, define
-from imgcls.parallel import map_threads
+from imgcls.support.threads import map_threads
 
 FINISHED, STALLED = -1, -2
 _SPINS = 500_000  # about a millisecond; a part that takes longer has probably lost its core

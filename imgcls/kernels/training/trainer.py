@@ -14,7 +14,7 @@ from imgcls.kernels.training.steps import Batches, Network, Workspace, run_steps
 from imgcls.kernels.training.team import work_as_team
 from imgcls.kernels.training.tiles import DOT_ROWS, TILE_WIDTH, UNITS
 from imgcls.kernels.training.update import ADAM, MOMENTUM, SGD, Optimiser
-from imgcls.parallel import thread_count
+from imgcls.support.threads import thread_count
 
 _METHODS = {"sgd": SGD, "momentum": MOMENTUM, "adam": ADAM}
 _WORK_PER_THREAD = 250_000  # multiplications in a forward pass that make waiting for one more thread pay

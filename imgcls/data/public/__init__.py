@@ -1,0 +1,1 @@
+"""The public sets: downloaded, verified and cached."""

@@ -1,0 +1,1 @@
+"""Users' data sets: one reader for each layout."""

@@ -1,0 +1,80 @@
+"""Where a sweep's tasks run: in this process, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+from imgcls import __version__
+from imgcls.core.errors import ImgclsError
+from imgcls.experiments.crossval.tasks import FoldData, FoldTask
+
+Results = Iterator[tuple[FoldTask, list[int | None]]]
+Executor = Callable[[FoldData, Sequence[FoldTask]], Results]
+"""Yields each task with its result as it ends, in any order."""
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
+
+
+def run_here(data: FoldData, tasks: Sequence[FoldTask]) -> Results:
+    return ((task, data.count_correct(task)) for task in tasks)
+
+
+@contextmanager
+def open_executor(scheduler: str | None) -> Iterator[Executor]:
+    if scheduler is None:
+        yield run_here
+        return
+    if not find_spec("distributed"):
+        raise ImgclsError('--scheduler needs Dask. In a clone of imgcls, run: pip install ".[cluster]"')
+    from distributed import Client
+
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as failure:
+        raise ImgclsError(
+            f"No Dask scheduler answers at {scheduler} ({failure}). "
+            "Give the address that `dask scheduler` prints."
+        ) from None
+    with client:
+        _require_workers(client, scheduler)
+        yield partial(_run_on_cluster, client)
+
+
+def _require_workers(client: Any, scheduler: str) -> None:
+    # Nested, so that even a worker without imgcls can run it.
+    def installed_version() -> str | None:
+        from importlib import metadata
+
+        return next((found.version for found in metadata.distributions(name="imgcls")), None)
+
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+    except TimeoutError:
+        raise ImgclsError(f"{scheduler} has no workers. Start some: dask worker {scheduler}") from None
+    for worker, version in client.run(installed_version).items():
+        if version != __version__:
+            raise ImgclsError(
+                f"The worker {worker} has imgcls {version or 'missing'}. Install {__version__} there."
+            )
+
+
+def _run_on_cluster(client: Any, data: FoldData, tasks: Sequence[FoldTask]) -> Results:
+    from distributed import KilledWorker, as_completed
+
+    # With a copy on every worker, the loss of one costs only the task that it was running.
+    [shared] = client.scatter([data.packed()], broadcast=True, hash=False)
+    futures = {
+        client.submit(FoldData.count_correct, shared, task, priority=-number, pure=False): task
+        for number, task in enumerate(tasks)
+    }
+    try:
+        for future in as_completed(futures, loop=client.loop):
+            yield futures[future], future.result()
+    except (CancelledError, KilledWorker) as failure:
+        raise ImgclsError(
+            f"The cluster lost the sweep ({type(failure).__name__}). Check its workers, then use --resume."
+        ) from None

@@ -1,0 +1,1 @@
+"""The optimisers and losses that the models share."""

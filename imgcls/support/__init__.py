@@ -1,0 +1,1 @@
+"""The cache, files, threads, progress and tables, for any layer."""

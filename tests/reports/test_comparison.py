@@ -1,0 +1,151 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+import imgcls
+from imgcls.reports.build import report
+from imgcls.reports.comparison import compare, holm
+from imgcls.reports.comparison_tables import comparison_tables
+from imgcls.reports.names import name_runs
+from imgcls.reports.page import Section
+from imgcls.reports.saved import SavedRun
+from imgcls.rundir import Run
+from tests.helpers import write_classes
+from tests.reports.pages import Page, figure_names, make_run
+
+DIGITS = {"source": "digits", "train": 300}
+
+
+def groups_of(*runs):
+    return compare(name_runs([SavedRun(Run.open(Path(run))) for run in runs]), Section(""))
+
+
+def ranked(*runs):
+    return [(g["kind"], {row["name"] for row in g["rows"]}) for g in groups_of(*runs) if g["ranked"]]
+
+
+def right(run):
+    arrays = Run.open(run).evaluation("test").arrays
+    return arrays["truth"] == arrays["predicted"]
+
+
+def test_holm_by_hand():
+    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    assert holm([0.6, 0.9]) == [1, 1] and holm([]) == []
+
+
+def test_runs_are_ranked_and_tested_against_the_best(tmp_path):
+    models = {
+        "majority": "majority",
+        "one": "knn",
+        "two": {"type": "knn", "k": 2, "tie_break": "nearest", "metric": "l1"},
+    }
+    runs = [make_run(tmp_path / name, DIGITS, model) for name, model in models.items()]
+    result = report(runs)
+    (group,) = json.loads(json.dumps(result["comparisons"]))
+    best, second, last = group["rows"]
+    assert best["accuracy"] >= second["accuracy"] and last["name"] == "majority"
+    for row in (second, last):
+        theirs, ours = right(Path(best["run"])), right(Path(row["run"]))
+        lost, won = int((theirs & ~ours).sum()), int((ours & ~theirs).sum())
+        assert (row["only_best"], row["only_this"]) == (lost, won)
+        assert row["p"] == pytest.approx(binomtest(won, lost + won).pvalue)
+    assert last["worse"] and last["adjusted_p"] >= 2 * last["p"] and not second["worse"]
+    assert "Too close to call" in Page(result).header.text
+    assert Path(result["report"]).parent.parent == runs[0] / "report"
+
+
+def test_other_test_rows_or_other_folds_are_never_ranked(tmp_path):
+    def run(name, data, **sections):
+        crossval = {"folds": 2, "grid": {"model.k": [1]}}
+        return make_run(tmp_path / name, DIGITS | data, sweep=True, crossval=crossval, **sections)
+
+    plain, fewer_tests, reseeded = run("plain", {}), run("fewer", {"test": 359}), run("seed", {}, seed=1)
+    assert ranked(plain, fewer_tests, reseeded) == [
+        ("test", {"plain", "seed"}),
+        ("cross_validation", {"plain", "fewer"}),
+    ]
+    result = report([fewer_tests, reseeded])
+    assert "These runs cannot be ranked" in Page(result).header.texts and result["figures"] == []
+    ((title, table),) = comparison_tables(result["comparisons"])
+    assert title == "Not ranked" and "359 test images of digits" in [row[-1] for row in table.rows]
+
+
+def test_images_are_paired_by_content_and_class_name(tmp_path, photos):
+    """The second run has other class numbers, another image size, and the files in another order."""
+    first = make_run(tmp_path / "first", {"source": str(photos), "image_size": 8}, tested=False)
+    write_classes(photos, {"aardvark": 5}, 4, size=8)
+    second = make_run(tmp_path / "second", {"source": str(photos), "image_size": 4}, tested=False)
+    later = write_classes(tmp_path / "later", ["ant", "bee", "cat"], 20, seed=3, size=8, noise=250)
+    files, answers = sorted(later.glob("*/*.png")), []
+    for number, file in enumerate(files):
+        (tmp_path / "copy" / file.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, tmp_path / "copy" / file.parent.name / f"{999 - number}.png")
+    for run, data in ((first, later), (second, tmp_path / "copy")):
+        imgcls.evaluate(run, data)
+        labels = {row["path"]: row["label"] for row in imgcls.load_run(run).explain(files)["predictions"]}
+        answers.append(np.array([labels[str(file)] == file.parent.name for file in files]))
+    (group,) = groups_of(first, second)
+    counts = sorted([(answers[0] & ~answers[1]).sum(), (answers[1] & ~answers[0]).sum()])
+    assert [group["rows"][1][key] for key in ("only_this", "only_best")] == counts and counts[0] > 0
+
+
+def test_images_that_any_run_trained_on_are_left_out_for_all(tmp_path, photos):
+    later = write_classes(tmp_path / "later", ["ant", "bee", "cat"], 10, seed=3, size=8, noise=250)
+    clean = make_run(tmp_path / "clean", photos, tested=False)
+    for number in range(4):
+        shutil.copy(later / "ant" / f"3-{number}.png", photos / "ant")
+    leaky, cheat = (
+        make_run(tmp_path / name, _all_for_training(tmp_path / f"{name}.csv", data), tested=False)
+        for name, data in (("leaky", photos), ("cheat", later))
+    )
+    for run in (clean, leaky, cheat):
+        imgcls.evaluate(run, later)
+    group, lone = groups_of(cheat, clean, leaky)
+    assert group["repeats_left_out"] == 4
+    assert {(row["name"], row["total"]) for row in group["rows"]} == {("clean", 26), ("leaky", 26)}
+    assert lone["all_repeats"] and not lone["ranked"] and lone["rows"][0]["name"] == "cheat"
+
+
+def _all_for_training(manifest, folder):
+    """Every image of the folder as a training row, and one new image to test on."""
+    extra = write_classes(manifest.with_suffix(".test"), ["ant"], 1, seed=9, size=8)
+    lines = [
+        f"{file},{file.parent.name},{split}"
+        for split, root in (("train", folder), ("test", extra))
+        for file in root.glob("*/*")
+    ]
+    manifest.write_text("\n".join(["path,label,split", *lines]))
+    return manifest
+
+
+def test_a_baseline_ranks_by_cross_validation_and_shows_the_winners_test(cli_json):
+    labels = np.arange(150) % 3
+    np.savez("v.npz", x=np.random.default_rng(0).normal(labels[:, None], 2, (150, 4)), y=labels)
+    ladder = cli_json("baseline", "v.npz")
+    result = report([ladder["best"]["run"], *(row["run"] for row in ladder["rows"])])
+    assert result["report"] == ladder["report"]
+    ranking, lone = result["comparisons"]
+    assert [row["mean"] for row in ranking["rows"]] == sorted(
+        (row["mean"] for row in ladder["rows"]), reverse=True
+    )
+    assert ranking["rows"][0]["run"] == lone["rows"][0]["run"] == ladder["best"]["run"]
+    assert {"ranking", "ranking-time", "test-confusion"} <= figure_names(result)
+    assert f"{ladder['test']['accuracy']:.1%}" in Page(result).header.texts
+
+
+def test_namesakes_are_told_apart_by_what_differs(cli_json):
+    runs = [cli_json("train", "digits", "--set", f"model.k={k}")["run"] for k in (1, 5, 5)]
+    names = name_runs([SavedRun(Run.open(Path(run))) for run in runs])
+    assert list(names) == ["digits k=1", "digits k=5 #2", "digits k=5 #3"]
+
+
+def test_the_tables_need_no_matplotlib():
+    check = "import sys, imgcls.reports.comparison_tables; sys.exit('matplotlib' in sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)
