@@ -75,11 +75,13 @@ def format_of(start: bytes) -> str | None:
     return match and match.lastgroup
 
 
-def open_picture(path: str | Path) -> Image.Image:
+def open_picture(path: str | Path, least_side: int | None = None) -> Image.Image:
     """The file's picture in RGB at full size: upright, 8-bit, in sRGB, and opaque."""
     try:
         data = Path(path).read_bytes()
         with _opened(data) as file:
+            if least_side and file.format in ("JPEG", "MPO"):
+                file.draft(None, (least_side, least_side))
             return _in_srgb(as_shown(file), _profile_of(file)).convert("RGB")
     except (UnreadableImageError, OSError) as failure:
         reason = failure.strerror if isinstance(failure, OSError) else failure
