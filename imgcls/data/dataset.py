@@ -40,6 +40,8 @@ class Collection:
     """A hash of the name of each row's group, or 0 for none."""
     unreadable: Skipped = ()
     unlabelled: Skipped = ()
+    thumbnails: Callable[[], NDArray[np.uint8]] | None = None
+    """Reads every stored row at 32×32, where the store holds the images resized to some other size."""
 
 
 @dataclass(frozen=True)

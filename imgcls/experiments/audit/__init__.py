@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.data.dataset import SPLITS, TRAIN, Collection
-from imgcls.data.grouping.lookalikes import likely_wrong_labels, near_duplicates, thumbnails
-from imgcls.data.identity import components, linked_rows
+from imgcls.data.grouping import group_rows
+from imgcls.data.identity import linked_rows
 from imgcls.data.notices import some_of
 from imgcls.data.readers.source import read_source
 from imgcls.data.settings import DataSettings
+from imgcls.experiments.audit.wrong_labels import likely_wrong_labels, thumbnails
 
 KINDS = (
     "unreadable",
@@ -134,20 +135,16 @@ def _content_problems(found: Collection, notes: list[str]) -> Iterator[Problem]:
     for rows in _sets(originals):
         yield from _copy_problems(found, rows, "duplicate", "the same image")
 
-    # One row stands for all its exact copies, which would otherwise fill each other's neighbourhoods.
-    distinct = np.flatnonzero(originals == np.arange(len(originals)))
-    samples, labels = found.samples.select(distinct), found.labels[distinct]
-    values = thumbnails(samples) if samples.are_images else samples.read()
-    families = originals
-    if samples.are_images:
-        families = components(len(originals), distinct[near_duplicates(values, labels)])[originals]
-        for rows in _sets(families):
-            if len(set(originals[rows].tolist())) > 1:
-                yield from _copy_problems(found, rows, "near_duplicate", "nearly the same image")
+    copies = group_rows(found).copies
+    for rows in _sets(copies):
+        if len(set(originals[rows].tolist())) > 1:
+            yield from _copy_problems(found, rows, "near_duplicate", "nearly the same image")
 
-    heads = families[distinct] == distinct
-    suspects, agreement = likely_wrong_labels(values[heads].reshape(heads.sum(), -1), labels[heads])
-    rows = distinct[heads]
+    # One row stands for all its copies, which would otherwise fill each other's neighbourhoods.
+    rows = np.unique(copies)
+    samples = found.samples.select(rows)
+    values = thumbnails(samples) if samples.are_images else samples.read()
+    suspects, agreement = likely_wrong_labels(values.reshape(len(rows), -1), found.labels[rows])
     for place, likely_label, votes, voters in suspects:
         row = int(rows[place])
         given, likely = found.classes[found.labels[row]], found.classes[likely_label]
