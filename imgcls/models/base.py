@@ -14,6 +14,7 @@ from imgcls.core.settings import Settings
 
 Arrays = Mapping[str, NDArray[Any]]
 History = Mapping[str, Sequence[float]]
+ScoreKind = Literal["probabilities", "votes", "margins"]
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,17 @@ class TrainingSet:
     validation: tuple[Matrix, NDArray[np.int64]] | None = None
     """Held-out rows and their labels, for drawing curves. They must not steer the fit."""
 
+    @property
+    def weight_inflation(self) -> float:
+        """How many times more rows than with equal weights make an equally steady mean (Kish's effect)."""
+        return 1.0 if self.weights is None else float(np.mean(self.weights**2))
+
 
 @dataclass(frozen=True)
 class Prediction:
     labels: NDArray[np.int64]
     scores: NDArray[np.floating[Any]]
-    """Rows × classes: shares of the vote, probabilities, or raw scores."""
+    """Rows × classes: what `Model.score_kind` says."""
     neighbours: NDArray[np.int64] | None = None
     """Rows × k positions in the training set, nearest first."""
     distances: NDArray[np.float64] | None = None
@@ -54,6 +60,16 @@ class Fitted:
     """The options that the fit chose from the data. Setting them gives the same model again."""
 
 
+@dataclass(frozen=True)
+class Filters:
+    """Weights on a model's inputs, which a report can draw where those are pixels."""
+
+    weights: NDArray[np.floating[Any]]
+    """Width × N."""
+    per_class: bool
+    """Whether these are the classes' templates, in order, or hidden units, the most influential first."""
+
+
 class Model(Settings, ABC):
     """A model's settings, and what it does with them. Its name in configs is the default of `type`."""
 
@@ -61,8 +77,14 @@ class Model(Settings, ABC):
     class_weight: Literal["auto", "none", "balanced"] = "auto"
     """`balanced` makes every class count alike; so does `auto`, if one has over twice the rows of another."""
 
+    title: ClassVar[str]
+    """Its name in reports, as written inside a sentence; by default that of the class."""
     keeps_rows: ClassVar[bool] = False
     """Whether predictions point to training rows, whose labels are then the fitted array `labels`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.title = vars(cls).get("title", cls.__name__)
 
     @abstractmethod
     def fit(self, training: TrainingSet, seed: int) -> Fitted:
@@ -78,6 +100,14 @@ class Model(Settings, ABC):
     @abstractmethod
     def default_grid(self) -> dict[str, list[Any]]:
         """A small grid over this model's own options, keyed without the `model.` prefix."""
+
+    def score_kind(self) -> ScoreKind:
+        """Probabilities and shares of the vote add up to 1. Margins are any numbers, and the highest wins."""
+        return "margins"
+
+    def filters(self, fitted: Fitted) -> Filters | None:
+        """What can be drawn of the model, if anything."""
+        return None
 
     def resolved(self) -> Self:
         """The same settings, with each `auto` that does not depend on the data spelt out."""

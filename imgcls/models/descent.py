@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from imgcls.models.base import ScoreKind
 from imgcls.models.trained import TrainedModel
 
 Method = Literal["sgd", "momentum", "adam"]
@@ -57,8 +58,8 @@ class DescentModel(TrainedModel):
     def hinge_margin(self) -> float:
         """The margin of the hinge loss, or 0 for softmax."""
 
-    def gives_probabilities(self) -> bool:
-        return not self.hinge_margin()
+    def score_kind(self) -> ScoreKind:
+        return "margins" if self.hinge_margin() else "probabilities"
 
     def step_count(self, rows: int) -> int:
         per_epoch = rows / min(self.batch_size, rows)
@@ -66,7 +67,7 @@ class DescentModel(TrainedModel):
             math.ceil(self.epochs * per_epoch) if self.epochs else max(1000, math.ceil(20 * per_epoch))
         )
 
-    def paces(self, steps: NDArray[np.intp], rows: int) -> NDArray[np.float64]:
+    def rate_factors(self, steps: NDArray[np.intp], rows: int) -> NDArray[np.float64]:
         """The factor on the learning rate at each of these steps."""
         decayed = self.rate_decay ** (steps * min(self.batch_size, rows) // rows).astype(np.float64)
         plain = self.method() == "sgd" and self.learning_rate is not None

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from imgcls.core.errors import SettingError
 from imgcls.core.matrix import Matrix
-from imgcls.models.base import Fitted, Model, Prediction, TrainingSet
+from imgcls.models.base import Fitted, Model, Prediction, ScoreKind, TrainingSet
 
 
 class Knn(Model):
@@ -25,13 +25,15 @@ class Knn(Model):
     tie_break: Literal["lowest_label", "nearest"] = "lowest_label"
     """A tied vote goes to the first of the tied classes, or to the one with the nearest neighbour."""
 
+    title: ClassVar[str] = "k-NN"
     keeps_rows: ClassVar[bool] = True
 
     def fit(self, training: TrainingSet, seed: int) -> Fitted:
         rows, _ = self.search_space(training.x)
-        return Fitted(
-            {"rows": rows, "labels": training.labels, "class_count": np.array(training.class_count)}
-        )
+        arrays = {"labels": training.labels, "class_count": np.array(training.class_count)}
+        if training.weights is not None:
+            arrays["row_weights"] = training.weights
+        return Fitted({"rows": rows, **arrays})
 
     def predict(self, fitted: Fitted, x: Matrix) -> Prediction:
         return self._vote(fitted, *self._search(fitted, x))
@@ -44,6 +46,9 @@ class Knn(Model):
         fitted = widest.fit(training, seed)
         distances, neighbours = widest._search(fitted, x)
         return [c._vote(fitted, distances[:, : c.k], neighbours[:, : c.k]) for c in candidates]
+
+    def score_kind(self) -> ScoreKind:
+        return "votes"
 
     def sharing_key(self) -> Hashable:
         return self.metric
@@ -90,14 +95,15 @@ class Knn(Model):
         voters = np.asarray(fitted.arrays["labels"])[neighbours]
         count, classes = len(voters), np.asarray(fitted.arrays["class_count"]).item()
         queries = np.arange(count)
-        weights = None
+        weights = np.ones(voters.shape)
         if self.weights == "distance":
             exact = distances <= 0
-            weights = np.divide(
-                1.0, distances, out=exact * 1.0, where=~exact.any(axis=1, keepdims=True)
-            ).ravel()
+            weights = np.divide(1.0, distances, out=exact * 1.0, where=~exact.any(axis=1, keepdims=True))
+        if (row_weights := fitted.arrays.get("row_weights")) is not None:
+            weighted = weights * np.asarray(row_weights)[neighbours]
+            weights = np.where(weighted.any(axis=1, keepdims=True), weighted, weights)
         ballots = (queries[:, None] * classes + voters).ravel()
-        votes = np.bincount(ballots, weights, count * classes).reshape(count, classes)
+        votes = np.bincount(ballots, weights.ravel(), count * classes).reshape(count, classes)
         if self.tie_break == "nearest":
             labels = voters[queries, np.take_along_axis(votes, voters, axis=1).argmax(axis=1)]
         else:

@@ -79,8 +79,8 @@ class Linear(DescentModel):
         return [model._converge(problem, training, reg) for model, reg in zip(candidates, regs, strict=True)]
 
     def _converge(self, problem: FullBatch, training: TrainingSet, reg: float) -> Fitted:
-        labels, classes, delta = training.labels, training.class_count, self.hinge_margin()
-        loss = Hinge(labels, classes, delta) if delta else CrossEntropy(labels, classes)
+        delta = self.hinge_margin()
+        loss = Hinge(training, delta) if delta else CrossEntropy(training)
         tolerance = self.tolerance or self.default_tolerance
         solution = problem.minimise(loss, reg, self.penalty, tolerance, self.max_steps)
         if not solution.converged:
@@ -93,7 +93,9 @@ class Linear(DescentModel):
     def _automatic_reg(self, training: TrainingSet, spread: Spread, for_ridge: Callable[[], float]) -> float:
         factor = self.steepness(training.class_count) / max(10, training.class_count)
         if self.penalty == "l1":  # near the noise in the gradient of a useless feature
-            return factor * math.sqrt(spread.total / training.x.width / len(training.x))
+            return factor * math.sqrt(
+                spread.total / training.x.width * training.weight_inflation / len(training.x)
+            )
         return factor * for_ridge() / (self.hinge_margin() or 1)
 
 
@@ -104,7 +106,7 @@ def _plan(
     given = options.learning_rate is not None
     inputs = Conditioning.none(training.x) if given else Conditioning.automatic(training.x, spread)
     rates = [
-        head.learning_rate or _automatic_rate(head, reg, inputs, training.class_count)
+        head.learning_rate or _automatic_rate(head, reg, inputs, training)
         for head, reg in zip(heads, regs, strict=True)
     ]
     return minibatch.Plan(
@@ -112,14 +114,16 @@ def _plan(
     )
 
 
-def _automatic_rate(head: Linear, reg: float, inputs: Conditioning, classes: int) -> float:
+def _automatic_rate(head: Linear, reg: float, inputs: Conditioning, training: TrainingSet) -> float:
     """Near the largest that is stable, given the strongest direction and the noise of a batch."""
     margin = head.hinge_margin() or 1
-    batch_size = min(head.batch_size, len(inputs.x))
+    batch_size = min(head.batch_size, len(inputs.x)) / training.weight_inflation
     variance = inputs.largest_variance + inputs.x.width / batch_size
     if head.method() == "adam":
         return 0.7 * margin / math.sqrt(inputs.x.width * variance)
-    curvature = variance * head.steepness(classes) / margin / (4 if head.method() == "sgd" else 1.5)
+    curvature = (
+        variance * head.steepness(training.class_count) / margin / (4 if head.method() == "sgd" else 1.5)
+    )
     if head.penalty == "l2":
         curvature += 2 * reg * float(inputs.gains.max()) ** 2
     return 1 / curvature
@@ -132,6 +136,7 @@ class Svm(Linear):
     delta: float = Field(1.0, gt=0)
     """The margin by which the true class's score should lead every other."""
 
+    title: ClassVar[str] = "linear SVM"
     default_tolerance: ClassVar[float] = 1e-3
 
     def hinge_margin(self) -> float:
@@ -146,6 +151,7 @@ class Softmax(Linear):
 
     type: Literal["softmax"] = "softmax"
 
+    title: ClassVar[str] = "softmax"
     default_tolerance: ClassVar[float] = 2e-6
 
     def hinge_margin(self) -> float:

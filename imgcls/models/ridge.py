@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cache, partial
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Ridge(TrainedModel):
     """Least squares against +1 for the true class and −1 for the others: the quick head for wide features."""
 
     type: Literal["ridge"] = "ridge"
+
+    title: ClassVar[str] = "ridge"
 
     def sharing_key(self) -> Hashable:
         return self.type
@@ -57,7 +59,7 @@ def _by_conjugate_gradients(
         return {}
     problem, fits = FullBatch(x, spread, classes), {}
     for reg in regs:
-        loss = Squared(training.labels, classes)
+        loss = Squared(training)
         if passes < 1 or not (solution := problem.minimise(loss, reg, "l2", _TOLERANCE, passes)).converged:
             break
         fits[reg] = solution.fitted
@@ -72,7 +74,7 @@ def _precision(x: Matrix, spread: Spread, regs: Sequence[float]) -> Precision:
 def _in_closed_form(training: TrainingSet, spread: Spread, regs: Sequence[float]) -> dict[float, Fitted]:
     x, offset = spread.centre(training.x)
     targets = np.where(training.labels[:, None] == np.arange(training.class_count), 1.0, -1.0)
-    solutions = solve_ridge(x, targets, regs, _precision(x, spread, regs))
+    solutions = solve_ridge(x, targets, training.weights, regs, _precision(x, spread, regs))
     return {
         reg: Fitted({"weights": weights, "bias": bias - offset @ weights})
         for reg, (weights, bias) in zip(regs, solutions, strict=True)

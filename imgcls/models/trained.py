@@ -11,11 +11,10 @@ from pydantic import Field
 
 from imgcls.core.errors import DivergedError
 from imgcls.core.matrix import Matrix
-from imgcls.models.base import Arrays, Fitted, Model, Prediction, TrainingSet
+from imgcls.models.base import Filters, Fitted, Model, Prediction, TrainingSet
+from imgcls.models.layers import Layer, class_scores
 from imgcls.models.solvers.losses import probabilities
-from imgcls.support.threads import map_threads, single_threaded_blas, spans
-
-_BLOCK_VALUES = 2**19
+from imgcls.support.threads import single_threaded_blas
 
 
 class TrainedModel(Model):
@@ -33,8 +32,12 @@ class TrainedModel(Model):
     ) -> list[Fitted | DivergedError]:
         """Fit candidates that have one `sharing_key`, on rows in which every class occurs."""
 
-    def gives_probabilities(self) -> bool:
-        return False
+    def layers(self, fitted: Fitted) -> list[Layer]:
+        """From the preprocessed features to the class scores, before any softmax."""
+        return [Layer(np.asarray(fitted.arrays["weights"]), np.asarray(fitted.arrays["bias"]))]
+
+    def filters(self, fitted: Fitted) -> Filters:
+        return Filters(self.layers(fitted)[0].weights, per_class=True)
 
     def strength(self, automatic: Callable[[], float]) -> float:
         """The `reg` to use, given a way to find the one that suits the data."""
@@ -47,16 +50,17 @@ class TrainedModel(Model):
         return outcome
 
     def predict(self, fitted: Fitted, x: Matrix) -> Prediction:
-        arrays = _plain(fitted)
-        (scores,) = class_scores([arrays], x)
-        return self._prediction(scores, arrays)
+        (scores,) = class_scores([self.layers(fitted)], x)
+        return self._prediction(fitted, scores)
 
-    def _prediction(self, scores: NDArray[np.float32], arrays: Arrays) -> Prediction:
-        labels = _best_seen(scores, arrays["seen"])
-        if self.gives_probabilities():
-            return Prediction(labels, probabilities(np.where(arrays["seen"], scores, -np.inf)))
+    def _prediction(self, fitted: Fitted, scores: NDArray[np.float32]) -> Prediction:
+        seen = np.asarray(fitted.arrays["seen"])
+        possible = np.where(seen, scores, -np.inf)
+        labels = np.asarray(possible.argmax(axis=1), np.int64)
+        if self.score_kind() == "probabilities":
+            return Prediction(labels, probabilities(possible))
         lowest = scores.min(axis=1, keepdims=True)
-        return Prediction(labels, np.where(arrays["seen"], scores, lowest - np.abs(lowest) - 1))
+        return Prediction(labels, np.where(seen, scores, lowest - np.abs(lowest) - 1))
 
     def default_preprocessing(self, features: Sequence[str]) -> dict[str, Any]:
         return {"subtract_mean": True, "scale": "range" if set(features) == {"pixels"} else "standard"}
@@ -71,12 +75,10 @@ class TrainedModel(Model):
     def predict_together(
         cls, candidates: Sequence[Self], training: TrainingSet, x: Matrix, seed: int
     ) -> list[Prediction | None]:
-        outcomes = list(cls._outcomes(candidates, training, seed))
-        models = [_plain(outcome) for outcome in outcomes if isinstance(outcome, Fitted)]
-        scored = zip(class_scores(models, x), models, strict=True)
+        outcomes = list(zip(candidates, cls._outcomes(candidates, training, seed), strict=True))
+        scores = iter(class_scores([c.layers(each) for c, each in outcomes if isinstance(each, Fitted)], x))
         return [
-            candidate._prediction(*next(scored)) if isinstance(outcome, Fitted) else None
-            for candidate, outcome in zip(candidates, outcomes, strict=True)
+            c._prediction(each, next(scores)) if isinstance(each, Fitted) else None for c, each in outcomes
         ]
 
     @classmethod
@@ -85,43 +87,20 @@ class TrainedModel(Model):
     ) -> Iterator[Fitted | DivergedError]:
         """Fit on the classes that have rows, and give the others weights of zero."""
         seen = np.bincount(training.labels, minlength=training.class_count) > 0
-        compact = replace(
-            training, labels=(np.cumsum(seen) - 1)[training.labels], class_count=int(seen.sum())
-        )
+        renumbered = np.where(seen, np.cumsum(seen) - 1, -1)
+        compact = replace(training, labels=renumbered[training.labels], class_count=int(seen.sum()))
+        if training.validation:
+            rows, labels = training.validation
+            compact = replace(compact, validation=(rows, np.where(labels < 0, -1, renumbered[labels])))
         # Work is cut into fixed pieces for our own threads, so their number cannot change a result.
         with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
             outcomes = cls.fit_together(candidates, compact, seed)
         for outcome in outcomes:
             if isinstance(outcome, Fitted):
-                arrays = {**_plain(outcome), "seen": seen}
+                arrays = {name: np.asarray(array) for name, array in outcome.arrays.items()} | {"seen": seen}
                 for name in ("weights", "bias"):
                     full = np.zeros((*arrays[name].shape[:-1], len(seen)), np.float32)
                     full[..., seen] = arrays[name]
                     arrays[name] = full
                 outcome = replace(outcome, arrays=arrays)
             yield outcome
-
-
-def class_scores(models: Sequence[Arrays], x: Matrix) -> list[NDArray[np.float32]]:
-    """Each model's rows × classes scores, preprocessing every block of rows once for all of them."""
-    scores = [np.empty((len(x), len(arrays["bias"])), np.float32) for arrays in models]
-
-    def score(span: slice) -> None:
-        block = x.select(span).dense()
-        for arrays, out in zip(models, scores, strict=True):
-            inputs = block
-            if "hidden_weights" in arrays:
-                inputs = np.maximum(block @ arrays["hidden_weights"] + arrays["hidden_bias"], 0)
-            out[span] = inputs @ arrays["weights"] + arrays["bias"]
-
-    with single_threaded_blas():
-        map_threads(score, spans(len(x), min(1024, max(32, _BLOCK_VALUES // x.width))))
-    return scores
-
-
-def _best_seen(scores: NDArray[np.float32], seen: NDArray[np.bool_]) -> NDArray[np.int64]:
-    return np.asarray(np.where(seen, scores, -np.inf).argmax(axis=1), np.int64)
-
-
-def _plain(fitted: Fitted) -> dict[str, NDArray[Any]]:
-    return {name: np.asarray(array) for name, array in fitted.arrays.items()}

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field
 
 from imgcls.core.errors import DivergedError
-from imgcls.models.base import Fitted, TrainingSet
+from imgcls.models.base import Filters, Fitted, TrainingSet
 from imgcls.models.defaults.spread import Spread
 from imgcls.models.descent import DescentModel, Method
+from imgcls.models.layers import Layer
 from imgcls.models.solvers import minibatch
 from imgcls.models.solvers.conditioning import Conditioning
 
@@ -28,6 +30,17 @@ class TwoLayer(DescentModel):
     """The share of the hidden neurons that are silenced for each training row."""
     solver: Literal["auto", "sgd", "momentum", "adam"] = "auto"
     """The optimiser; `auto` is `adam`."""
+
+    title: ClassVar[str] = "two-layer net"
+
+    def layers(self, fitted: Fitted) -> list[Layer]:
+        hidden = Layer(np.asarray(fitted.arrays["hidden_weights"]), np.asarray(fitted.arrays["hidden_bias"]))
+        return [hidden, *super().layers(fitted)]
+
+    def filters(self, fitted: Fitted) -> Filters:
+        hidden, output = self.layers(fitted)
+        influence = np.linalg.norm(hidden.weights, axis=0) * np.linalg.norm(output.weights, axis=1)
+        return Filters(hidden.weights[:, np.argsort(-influence, kind="stable")], per_class=False)
 
     def method(self) -> Method:
         return "adam" if self.solver == "auto" else self.solver
@@ -57,11 +70,13 @@ class TwoLayer(DescentModel):
         if self.init_scale is not None:
             init_scales = (self.init_scale / inputs.gains, self.init_scale)
         steepness = training.class_count / 2 if self.loss == "svm" else 1
-        automatic_reg = steepness * 15 / (len(x) + 300) / (1 if self.penalty == "l2" else 20)
+        automatic_reg = (
+            steepness * 15 / (len(x) / training.weight_inflation + 300) / (1 if self.penalty == "l2" else 20)
+        )
         return minibatch.Plan(
             heads=[self],
             inputs=inputs,
-            rates=[self.learning_rate or self._automatic_rate(natural, steepness)],
+            rates=[self.learning_rate or self._automatic_rate(natural, steepness, training.weight_inflation)],
             strengths=[self.strength(lambda: automatic_reg)],
             penalty_units=to_natural if self.reg is None else inputs.gains,
             init_scales=init_scales,
@@ -69,9 +84,9 @@ class TwoLayer(DescentModel):
             dropout=self.dropout,
         )
 
-    def _automatic_rate(self, inputs: Conditioning, steepness: float) -> float:
+    def _automatic_rate(self, inputs: Conditioning, steepness: float, inflation: float) -> float:
         """Lower where the inputs are many or move together, since their steps then add up in a neuron."""
-        width, batch_size = inputs.x.width, min(self.batch_size, len(inputs.x))
+        width, batch_size = inputs.x.width, min(self.batch_size, len(inputs.x)) / inflation
         variance = inputs.largest_variance + width / batch_size
         if self.method() == "adam":
             return 0.012 / math.pow(max(width, 64) * variance, 0.25)

@@ -87,7 +87,7 @@ def test_the_worked_penalties():
     data = training_set(np.ones((1, 4), np.float32), [0])
     for weights, penalty in [((1, 0, 0, 0), 1), ((0.25, 0.25, 0.25, 0.25), 0.25)]:
         rows = PreparedRows(data.x, Spread.of(data.x), 1)
-        function = LinearObjective(rows, CrossEntropy(data.labels, 1), 1.0, "l2")
+        function = LinearObjective(rows, CrossEntropy(data), 1.0, "l2")
         assert function(np.array([[*weights, 7]], np.float32)).loss == pytest.approx(penalty)
 
 
@@ -102,7 +102,7 @@ def test_the_full_gradient_equals_finite_differences(bias_trick):
         bias = 0 if bias_trick else point[:, -1]
         return objective({"weights": point[:, : data.x.width].T, "bias": bias}, centred, 0, 0.3)
 
-    found = LinearObjective(rows, CrossEntropy(data.labels, 3), 0.3, "l2")(weights).gradient
+    found = LinearObjective(rows, CrossEntropy(data), 0.3, "l2")(weights).gradient
     np.testing.assert_allclose(found, finite_differences(value, weights), atol=1e-5)
 
 

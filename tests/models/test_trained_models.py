@@ -45,7 +45,7 @@ def test_a_class_without_rows_is_never_predicted(model):
     assert set(prediction.labels) == {1, 2, 4}
     assert np.isfinite(prediction.scores).all()
     np.testing.assert_array_equal(prediction.scores.argmax(axis=1), prediction.labels)
-    if model.gives_probabilities():
+    if model.score_kind() == "probabilities":
         np.testing.assert_allclose(prediction.scores[:, [1, 2, 4]].sum(axis=1), 1, rtol=1e-5)
 
 

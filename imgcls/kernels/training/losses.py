@@ -1,7 +1,7 @@
-"""The losses of a minibatch and their slopes, a register of rows at a time.
+"""The losses of a minibatch and their gradients, a register of rows at a time.
 
-Scores and slopes are classes × rows. `start` is the offset of the first class's first row. Labels are floats,
-and −1 where a lane lies past the end of the batch.
+Scores and their gradients are classes × rows. `start` is the offset of the first class's first row. Labels
+are floats, and −1 where a lane lies past the end of the batch.
 """
 
 import math
@@ -53,10 +53,17 @@ def _if_label(labels: Any, label: Any, then: Any, otherwise: Any) -> Any:
 
 
 @helper
-def loss_and_slopes(
-    scores: Any, slopes: Any, start: int, classes: int, labels: Any, delta: float, share: float
+def loss_and_gradients(
+    scores: Any,
+    gradients: Any,
+    start: int,
+    classes: int,
+    labels: Any,
+    row_weights: Any,
+    delta: float,
+    share: float,
 ) -> tuple[float, float]:
-    """The summed loss and the number of rows classed right. Stores `share` × ∂loss/∂score.
+    """The weighted sum of the losses, and the number of rows classed right. Stores `share` × ∂sum/∂score.
 
     The loss is the hinge with margin `delta`, or the softmax cross-entropy if `delta` is 0.
     """
@@ -78,12 +85,12 @@ def loss_and_slopes(
         else:
             term = _exp(score - best)
         sums += term
-        store(slopes, start + c * pitch, term)
-    factor = zero + share
+        store(gradients, start + c * pitch, term)
+    factor = row_weights * share
     if not delta:
         factor /= sums
         loss = _log(sums) + (best - true)
     for c in range(classes):
-        term = load(slopes, start + c * pitch, LANES) - _if_label(labels, c, sums, 0)
-        store(slopes, start + c * pitch, where_less(labels, 0, 0, term * factor))
-    return total(where_less(labels, 0, 0, loss)), total(_if_label(labels, guess, 1, zero))
+        term = load(gradients, start + c * pitch, LANES) - _if_label(labels, c, sums, 0)
+        store(gradients, start + c * pitch, where_less(labels, 0, 0, term * factor))
+    return total(where_less(labels, 0, 0, loss * row_weights)), total(_if_label(labels, guess, 1, zero))

@@ -1,6 +1,6 @@
-"""Weights times stored rows, and slopes times stored rows, preprocessing the rows on the way.
+"""Weights times stored rows, and the scores' gradients times stored rows, preprocessing the rows on the way.
 
-Weights and their gradient are units × pitch. Scores and their slopes are units × rows.
+Weights and their gradient are units × pitch. Scores and their gradients are units × rows.
 """
 
 from typing import Any
@@ -12,7 +12,7 @@ from imgcls.kernels.jit import kernel
 from imgcls.kernels.memory import LINE_FLOATS, aligned_zeros, round_up
 from imgcls.kernels.simd import load_rows, store_rows
 from imgcls.kernels.training.source import HALF_STRIP, STRIP, TURNING_ROOM, Source, fill, fill_turned
-from imgcls.kernels.training.tiles import TILE_WIDTH, UNITS, mixtures
+from imgcls.kernels.training.tiles import TILE_WIDTH, UNITS, product_tile
 
 _CHUNK = 1536  # columns of a tile of rows that stay in the second-level cache while every unit reads them
 _BLOCK_ROWS = 128
@@ -47,26 +47,37 @@ def forward(source: Source, rows: Any, weights: Any, units: Span, panel: Any, sc
                 fill_turned(source, rows[top : top + TILE_WIDTH], chunk + strip, panel, to)
             for k in range(units[0], units[1], UNITS):
                 place = k * score_pitch + at + top
-                tile = mixtures(weights, k * pitch + chunk, pitch, 1, panel, TURNING_ROOM, TILE_WIDTH, length)
+                tile = product_tile(
+                    weights, k * pitch + chunk, pitch, 1, panel, TURNING_ROOM, TILE_WIDTH, length
+                )
                 tile += load_rows(scores, place, score_pitch, TILE_WIDTH, UNITS)
                 store_rows(scores, place, score_pitch, tile)
 
 
 @kernel(_nrt=False)
 def backward(
-    source: Source, rows: Any, slopes: Any, units: Span, columns: Span, panel: Any, gradient: Any, at: int
+    source: Source,
+    rows: Any,
+    score_gradients: Any,
+    units: Span,
+    columns: Span,
+    panel: Any,
+    gradient: Any,
+    at: int,
 ) -> None:
-    """gradient[k] = Σᵣ slopes[k, at + r] · x[rows[r]]; added to what is there unless `at` is 0.
+    """gradient[k] = Σᵣ score_gradients[k, at + r] · x[rows[r]]; added to what is there unless `at` is 0.
 
     The columns must start at a strip.
     """
-    pitch, slope_pitch = gradient.shape[1], slopes.shape[1]
+    pitch, score_pitch = gradient.shape[1], score_gradients.shape[1]
     for strip in range(columns[0], columns[1], TILE_WIDTH):
         left = strip % HALF_STRIP
         if left == 0:
             fill(source, rows, strip, panel)
         for k in range(units[0], units[1], UNITS):
-            tile = mixtures(slopes, k * slope_pitch + at, slope_pitch, 1, panel, left, HALF_STRIP, len(rows))
+            tile = product_tile(
+                score_gradients, k * score_pitch + at, score_pitch, 1, panel, left, HALF_STRIP, len(rows)
+            )
             if at:
                 tile += load_rows(gradient, k * pitch + strip, pitch, TILE_WIDTH, UNITS)
             store_rows(gradient, k * pitch + strip, pitch, tile)
@@ -74,7 +85,7 @@ def backward(
 
 @kernel(_nrt=False)
 def in_blocks(is_forward: bool, source: Source, rows: Any, given: Any, panel: Any, out: Any) -> None:
-    """`forward` from weights or `backward` from slopes, for all units and any number of rows."""
+    """`forward` from weights or `backward` from gradients, for all units and any number of rows."""
     units, columns = (ZERO, len(given)), (ZERO, source.width)
     for at in range(0, len(rows), _BLOCK_ROWS):
         block = rows[at : at + _BLOCK_ROWS]

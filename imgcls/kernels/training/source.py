@@ -104,13 +104,6 @@ def _locate(source: Source, row: int, column: int) -> tuple[Any, int]:
 
 
 @helper
-def pixels_at(source: Source, row: int, column: int) -> Any:
-    """A strip of bytes, as they are stored."""
-    memory, offset = _locate(source, row, column)
-    return _read_as(memory, offset, np.uint8, STRIP)
-
-
-@helper
 def fill(source: Source, rows: Any, column: int, panel: Any) -> None:
     """Preprocess half a strip into the start of the panel, as rows × HALF_STRIP."""
     size, affine = source.itemsize, source.affine

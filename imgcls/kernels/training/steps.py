@@ -3,9 +3,9 @@
 A unit is a class of one head, or a hidden neuron. Its row of the weights holds its incoming weights, its bias
 and, in a net, its outgoing weights. A net has one more row, for a neuron that is always 1: the output bias.
 
-A step has four phases, each shared out between the threads: the forward product; the losses; the slopes of
-the units, with the update of biases and outgoing weights; the backward product, with the update of the rest.
-No sum is split between threads, so their number changes nothing.
+A step has four phases, each shared out between the threads: the forward product; the losses; backpropagation
+to the units, with the update of biases and outgoing weights; the backward product, with the update of the
+rest. No sum is split between threads, so their number changes nothing.
 """
 
 from typing import Any, NamedTuple
@@ -16,12 +16,11 @@ from numpy.typing import NDArray
 from imgcls.kernels.cpu import LANES
 from imgcls.kernels.jit import helper, kernel
 from imgcls.kernels.simd import load, load_rows, store_rows, total, where_less, zeros
-from imgcls.kernels.training.counting import Counters, backward_by_counting
-from imgcls.kernels.training.losses import loss_and_slopes
+from imgcls.kernels.training.losses import loss_and_gradients
 from imgcls.kernels.training.products import ZERO, Span, backward, forward
 from imgcls.kernels.training.source import STRIP, Source
 from imgcls.kernels.training.team import claim, complete
-from imgcls.kernels.training.tiles import DOT_ROWS, TILE_WIDTH, UNITS, dots, mixtures
+from imgcls.kernels.training.tiles import DOT_ROWS, TILE_WIDTH, UNITS, dots, product_tile
 from imgcls.kernels.training.update import Optimiser, update
 
 Floats = NDArray[np.float32]
@@ -49,12 +48,10 @@ class Workspace(NamedTuple):
     """Units × rows, then classes × rows; for linear heads the second pair is the first again."""
 
     activations: Floats
-    unit_slopes: Floats
+    unit_gradients: Floats
     scores: Floats
-    slopes: Floats
+    score_gradients: Floats
     panels: Floats
-    counters: Counters
-    """Empty, unless the gradient is found by counting."""
     cuts: int
     """How many threads have the same units. They share out the rows going forward, the columns going back."""
 
@@ -64,7 +61,9 @@ class Batches(NamedTuple):
     """Steps × batch size."""
     labels: Floats
     """The same, padded with −1 to whole strips."""
-    paces: NDArray[np.float64]
+    row_weights: Floats
+    """Shaped like the labels."""
+    rate_factors: NDArray[np.float64]
     first: int
     """The number of the first step."""
     dropout_key: int
@@ -91,7 +90,7 @@ def run_steps(
         if phase < 0:
             return phase
         step, cut = phase // _PHASES, part % space.cuts
-        rows, number, pace = batches.rows[step], batches.first + step, batches.paces[step]
+        rows, number, rate_factor = batches.rows[step], batches.first + step, batches.rate_factors[step]
         units = _share(network.units, UNITS, part // space.cuts, parts // space.cuts)
         if phase % _PHASES == _FORWARD:
             top, bottom = own_rows = _share(batches.labels.shape[1], TILE_WIDTH, cut, space.cuts)
@@ -104,18 +103,13 @@ def run_steps(
             _take_losses(network, space, batches, step, part, parts)
         elif phase % _PHASES == _OUTPUTS:
             first, last = _share(network.units, UNITS, part, parts)
-            _slopes_of_units(network, space, len(rows), first, last)
+            _backpropagate(network, space, len(rows), first, last)
             end = len(weights) if part == parts - 1 else last
-            update(optimiser, weights, gradient, (first, end), last_columns, number, pace)
+            update(optimiser, weights, gradient, (first, end), last_columns, number, rate_factor)
         else:
             columns = _share(source.width, STRIP, cut, space.cuts)
-            if len(space.counters.table):
-                backward_by_counting(
-                    source, rows, space.slopes, units, columns, space.counters, member, gradient
-                )
-            else:
-                backward(source, rows, space.unit_slopes, units, columns, panel, gradient, ZERO)
-            update(optimiser, weights, gradient, units, columns, number, pace)
+            backward(source, rows, space.unit_gradients, units, columns, panel, gradient, ZERO)
+            update(optimiser, weights, gradient, units, columns, number, rate_factor)
         complete(tickets)
 
 
@@ -169,53 +163,65 @@ def _take_losses(
         if network.output_column:
             for c in range(0, network.classes, UNITS):
                 column = network.output_column + c
-                tile = mixtures(
+                tile = product_tile(
                     weights, column, 1, weights.shape[1], space.activations, left, pitch, len(weights)
                 )
                 store_rows(scores, c * pitch + left, pitch, tile)
         for r in range(left, min(left + TILE_WIDTH, count), LANES):
-            labels = load(batches.labels, step * batches.labels.shape[1] + r, LANES)
+            row = step * batches.labels.shape[1] + r
+            labels, row_weights = load(batches.labels, row, LANES), load(batches.row_weights, row, LANES)
             at = head * network.classes * pitch + r
-            loss, right = loss_and_slopes(
-                scores, space.slopes, at, network.classes, labels, network.deltas[head], 1 / count
+            loss, right = loss_and_gradients(
+                scores,
+                space.score_gradients,
+                at,
+                network.classes,
+                labels,
+                row_weights,
+                network.deltas[head],
+                1 / count,
             )
             batches.tallies[head, strip, 0] += loss
             batches.tallies[head, strip, 1] += right
 
 
 @helper
-def _row_total(slopes: Any, row: int, count: int) -> Any:
+def _row_total(score_gradients: Any, row: int, count: int) -> Any:
     sums = zeros(np.float32, LANES, 1)
     for r in range(0, count, LANES):
-        sums += load(slopes, row * slopes.shape[1] + r, LANES)
+        sums += load(score_gradients, row * score_gradients.shape[1] + r, LANES)
     return total(sums)
 
 
 @helper
-def _slopes_of_units(network: Network, space: Workspace, count: int, first: int, last: int) -> None:
+def _backpropagate(network: Network, space: Workspace, count: int, first: int, last: int) -> None:
     """Back through the output layer, if there is one; and the gradient of the biases."""
     weights, gradient, outputs = network.weights, network.gradient, network.output_column
-    activations, unit_slopes, slopes = space.activations, space.unit_slopes, space.slopes
-    pitch, row_pitch = weights.shape[1], slopes.shape[1]
+    activations, unit_gradients, score_gradients = (
+        space.activations,
+        space.unit_gradients,
+        space.score_gradients,
+    )
+    pitch, row_pitch = weights.shape[1], score_gradients.shape[1]
     if outputs:
         gain = 1 / (1 - network.dropout)
         for k in range(first, last, UNITS):
             for c in range(0, network.classes, DOT_ROWS):
                 products = dots(
-                    activations, k * row_pitch, row_pitch, slopes, c * row_pitch, row_pitch, count
+                    activations, k * row_pitch, row_pitch, score_gradients, c * row_pitch, row_pitch, count
                 )
                 store_rows(gradient, k * pitch + outputs + c, pitch, products)
             for left in range(0, count, TILE_WIDTH):
-                tile = mixtures(
-                    weights, k * pitch + outputs, pitch, 1, slopes, left, row_pitch, network.classes
+                tile = product_tile(
+                    weights, k * pitch + outputs, pitch, 1, score_gradients, left, row_pitch, network.classes
                 )
                 active = load_rows(activations, k * row_pitch + left, row_pitch, TILE_WIDTH, UNITS)
                 store_rows(
-                    unit_slopes, k * row_pitch + left, row_pitch, where_less(0, active, tile * gain, 0)
+                    unit_gradients, k * row_pitch + left, row_pitch, where_less(0, active, tile * gain, 0)
                 )
         if last == network.units:
             for c in range(network.classes):
-                gradient[last, outputs + c] = _row_total(slopes, c, count)
+                gradient[last, outputs + c] = _row_total(score_gradients, c, count)
     if network.free_bias:
         for k in range(first, last):
-            gradient[k, network.bias_column] = _row_total(unit_slopes, k, count)
+            gradient[k, network.bias_column] = _row_total(unit_gradients, k, count)

@@ -64,7 +64,7 @@ def dots(a: Any, a_start: int, a_pitch: int, b: Any, b_start: int, b_pitch: int,
 
 
 @helper
-def mixtures(
+def product_tile(
     a: Any, a_start: int, a_pitch: int, a_step: int, b: Any, b_start: int, b_pitch: int, count: int
 ) -> Any:
     """UNITS × TILE_WIDTH: row i is Σⱼ a[a_start + i·a_pitch + j·a_step] times row j of `b`."""

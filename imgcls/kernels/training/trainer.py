@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgcls.kernels.memory import aligned_zeros, round_up
-from imgcls.kernels.training.counting import MOST_BYTES, new_counters
 from imgcls.kernels.training.products import new_panel, pitch_for
 from imgcls.kernels.training.source import Source
 from imgcls.kernels.training.steps import Batches, Network, Workspace, run_steps
@@ -69,12 +68,7 @@ class Trainer:
         of_units[0][units:] = 1
         of_classes = [aligned_zeros(class_room, row_pitch) for _ in range(2)] if hidden else of_units
         panels = aligned_zeros(self._parts, len(new_panel(batch_size)))
-        hinges_on_bytes = not hidden and margins.all() and source.itemsize == 1
-        by_counting = hinges_on_bytes and max(batch_size, classes) <= MOST_BYTES
-        counters = new_counters(self._parts if by_counting else 0, units, batch_size)
-        self._space = Workspace(
-            of_units[0], of_units[1], of_classes[0], of_classes[1], panels, counters, cuts
-        )
+        self._space = Workspace(of_units[0], of_units[1], of_classes[0], of_classes[1], panels, cuts)
 
     def optimise_with(
         self,
@@ -104,16 +98,22 @@ class Trainer:
         )
 
     def run(
-        self, rows: NDArray[np.intp], labels: NDArray[Any], paces: NDArray[np.float64], step: int, key: int
+        self,
+        rows: NDArray[np.intp],
+        labels: NDArray[Any],
+        row_weights: ArrayLike,
+        rate_factors: NDArray[np.float64],
+        step: int,
+        key: int,
     ) -> NDArray[np.float64]:
         """Take a step on each row of `rows`, the first being number `step`. `key` seeds the dropout.
 
-        Returns heads × (summed loss, rows classed right).
+        Returns heads × (weighted sum of the losses, rows classed right).
         """
-        padded_labels = np.full((len(rows), self._strips * TILE_WIDTH), -1, np.float32)
-        padded_labels[:, : rows.shape[1]] = labels
+        padded = np.full((2, len(rows), self._strips * TILE_WIDTH), -1, np.float32)
+        padded[0, :, : rows.shape[1]], padded[1, :, : rows.shape[1]] = labels, row_weights
         tallies = np.zeros((len(self._network.deltas), self._strips, 2))
-        batches = Batches(rows, padded_labels, paces, step, key, tallies)
+        batches = Batches(rows, padded[0], padded[1], rate_factors, step, key, tallies)
         share = partial(run_steps, self._source, self._network, self._optimiser, self._space, batches)
         work_as_team(share, self._parts)
         return np.asarray(tallies.sum(axis=1))

@@ -33,9 +33,15 @@ class Optimiser(NamedTuple):
 
 @kernel(_nrt=False)
 def update(
-    optimiser: Optimiser, weights: Any, gradient: Any, units: Span, columns: Span, step: int, pace: float
+    optimiser: Optimiser,
+    weights: Any,
+    gradient: Any,
+    units: Span,
+    columns: Span,
+    step: int,
+    rate_factor: float,
 ) -> None:
-    """Move a block of the weights at `pace` times its units' rates. `step` counts from 0.
+    """Move a block of the weights at `rate_factor` times its units' rates. `step` counts from 0.
 
     L2 joins the gradient. L1 is a proximal step, which stops a weight at exactly zero.
     """
@@ -46,24 +52,26 @@ def update(
     # With momentum, a steady gradient moves a weight 1 / (1 - momentum) times as far; so must L1.
     l1_gain = 1.0 if method == SGD else 1 / (1 - momentum) if method == MOMENTUM else 1 / mean_gain
     for k in range(units[0], units[1]):
-        rate = rates[k] * pace
+        rate = rates[k] * rate_factor
         stride = rate * mean_gain if method == ADAM else rate
         pull, shrink, kept = 2 * l2[k], l1[k] * l1_gain, 1 - rate * decays[k]
         # A cache line at a time: on AVX2, two square roots and divisions then overlap.
         for column in range(columns[0], columns[1], LINE_FLOATS):
             at = k * pitch + column
             weight, factor = load(weights, at, LINE_FLOATS), load(penalised, column, LINE_FLOATS)
-            slope = fma(weight * factor, pull, load(gradient, at, LINE_FLOATS))
+            derivative = fma(weight * factor, pull, load(gradient, at, LINE_FLOATS))
             if method == SGD and shrink == 0 and kept == 1:
-                weight = fma(slope, -stride, weight)
+                weight = fma(derivative, -stride, weight)
                 store(weights, at, where_less(absolute(weight), _TINY, 0, weight))
                 continue
-            direction, length = slope, fma(factor, 0, stride)
+            direction, length = derivative, fma(factor, 0, stride)
             if method != SGD:
-                direction = fma(load(means, at, LINE_FLOATS), momentum, slope)
+                direction = fma(load(means, at, LINE_FLOATS), momentum, derivative)
                 store(means, at, where_less(absolute(direction), _TINY, 0, direction))
             if method == ADAM:
-                square = fma(load(squares, at, LINE_FLOATS), _SQUARE_DECAY, fma(slope, slope, _TINY))
+                square = fma(
+                    load(squares, at, LINE_FLOATS), _SQUARE_DECAY, fma(derivative, derivative, _TINY)
+                )
                 store(squares, at, square)
                 length /= sqrt(square * square_gain) + _EPSILON
             weight = where_less(0, factor, weight * kept, weight) - length * direction

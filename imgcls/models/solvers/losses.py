@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from imgcls.models.base import TrainingSet
+
 _LOWEST_EXPONENT = -30.0  # smaller probabilities change no gradient, and would lead to slow denormal numbers
 
 
@@ -18,8 +20,9 @@ def probabilities(scores: NDArray[Any]) -> NDArray[Any]:
 class Loss(ABC):
     quadratic: ClassVar[bool] = False
 
-    def __init__(self, labels: NDArray[np.int64], classes: int) -> None:
-        self.labels, self.classes = labels, classes
+    def __init__(self, training: TrainingSet) -> None:
+        self.labels, self.classes = training.labels, training.class_count
+        self._weights = None if training.weights is None else training.weights.astype(np.float32)
 
     @abstractmethod
     def curvature(self) -> float:
@@ -27,10 +30,10 @@ class Loss(ABC):
 
     @abstractmethod
     def __call__(self, scores: NDArray[Any], span: slice) -> tuple[NDArray[Any], float, float, float]:
-        """The slopes, which may overwrite `scores`; and three sums over the rows.
+        """The gradients of the scores, which they may overwrite; and three weighted sums over the rows.
 
-        These are the smooth function that has those slopes, the loss itself, and the part of the duality gap
-        that is due to their difference.
+        These are the smooth function that has those gradients, the loss itself, and the part of the duality
+        gap that is due to their difference.
         """
 
     def tighten(self) -> None:  # noqa: B027
@@ -39,6 +42,13 @@ class Loss(ABC):
     def true_class(self, span: slice) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
         """The index of each row's own score."""
         return self.labels[span], np.arange(span.stop - span.start)
+
+    def weighted(self, values: NDArray[Any], span: slice) -> NDArray[Any]:
+        """`values`, whose last axis runs over the rows, multiplied in place by the rows' weights."""
+        return values if self._weights is None else np.multiply(values, self._weights[span], out=values)
+
+    def total(self, values: NDArray[Any], span: slice) -> float:
+        return float(self.weighted(values, span).sum(dtype=np.float64))
 
 
 class CrossEntropy(Loss):
@@ -51,12 +61,12 @@ class CrossEntropy(Loss):
         true = self.true_class(span)
         scores -= scores.max(axis=0)
         own = scores[true]
-        slopes = np.exp(np.maximum(scores, _LOWEST_EXPONENT, out=scores), out=scores)
-        sums = slopes.sum(axis=0, dtype=np.float64)
-        loss = float(np.sum(np.log(sums) - own))
-        slopes /= sums.astype(slopes.dtype)
-        slopes[true] -= 1
-        return slopes, loss, loss, 0.0
+        gradients = np.exp(np.maximum(scores, _LOWEST_EXPONENT, out=scores), out=scores)
+        sums = gradients.sum(axis=0, dtype=np.float64)
+        loss = self.total(np.log(sums) - own, span)
+        gradients /= sums.astype(gradients.dtype)
+        gradients[true] -= 1
+        return self.weighted(gradients, span), loss, loss, 0.0
 
 
 class Squared(Loss):
@@ -70,8 +80,8 @@ class Squared(Loss):
     def __call__(self, scores: NDArray[Any], span: slice) -> tuple[NDArray[Any], float, float, float]:
         scores += 1
         scores[self.true_class(span)] -= 2
-        loss = float(np.square(scores).sum(dtype=np.float64))
-        return 2 * scores, loss, loss, 0.0
+        loss = self.total(np.square(scores), span)
+        return self.weighted(2 * scores, span), loss, loss, 0.0
 
 
 class Hinge(Loss):
@@ -81,10 +91,10 @@ class Hinge(Loss):
     each anchor to its α after each solve leads to the minimum of the hinge itself, at any softness.
     """
 
-    def __init__(self, labels: NDArray[np.int64], classes: int, delta: float) -> None:
-        super().__init__(labels, classes)
+    def __init__(self, training: TrainingSet, delta: float) -> None:
+        super().__init__(training)
         self.delta, self.softness = delta, delta / 2
-        self.anchors = np.zeros((classes, len(labels)), np.float32)
+        self.anchors = np.zeros((self.classes, len(self.labels)), np.float32)
         self._latest = self.anchors.copy()
 
     def curvature(self) -> float:
@@ -99,18 +109,14 @@ class Hinge(Loss):
         alphas = margins * (1 / self.softness)
         alphas += anchors
         self._latest[:, span] = np.clip(alphas, 0, 1, out=alphas)
-        slopes = alphas - anchors
-        bound = _inner(alphas, margins)
-        smooth = bound - self.softness / 2 * _inner(slopes, slopes)
-        loss = float(np.maximum(margins, 0, out=margins).sum(axis=0).sum(dtype=np.float64))
-        np.copyto(slopes, alphas)
-        slopes[true] = -alphas.sum(axis=0)
-        return slopes, smooth, loss, loss - bound
+        gradients = alphas - anchors
+        bound = self.total(np.einsum("ij,ij->j", alphas, margins), span)
+        smooth = bound - self.softness / 2 * self.total(np.einsum("ij,ij->j", gradients, gradients), span)
+        loss = self.total(np.maximum(margins, 0, out=margins).sum(axis=0), span)
+        np.copyto(gradients, alphas)
+        gradients[true] = -alphas.sum(axis=0)
+        return self.weighted(gradients, span), smooth, loss, loss - bound
 
     def tighten(self) -> None:
         np.copyto(self.anchors, self._latest)
         self.softness = max(0.7 * self.softness, 0.03 * self.delta)
-
-
-def _inner(a: NDArray[Any], b: NDArray[Any]) -> float:
-    return float(np.einsum("ij,ij->j", a, b).sum(dtype=np.float64))

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from imgcls.core.errors import DivergedError
 from imgcls.models.base import Arrays, Fitted, TrainingSet
 from imgcls.models.descent import DescentModel
+from imgcls.models.layers import class_scores
 from imgcls.models.solvers.batches import BatchOrder, stopping_split
 from imgcls.models.solvers.conditioning import Conditioning
 from imgcls.models.solvers.products import stored_rows
-from imgcls.models.trained import class_scores
 from imgcls.support.progress import Advance, progress
 from imgcls.support.resources import require_memory
 from imgcls.support.threads import spans
@@ -69,8 +69,8 @@ def train(plan: Plan, training: TrainingSet, seed: int) -> list[Fitted | Diverge
             accuracy = math.nan
             if len(held) and (run.step % interval == 0 or run.step == total):
                 arrays = run.arrays(0)
-                (scores,) = class_scores([arrays], training.x.select(held))
-                accuracy = float(np.mean(scores.argmax(axis=1) == training.labels[held]))
+                (scores,) = class_scores([options.layers(Fitted(arrays))], training.x.select(held))
+                accuracy = _accuracy(scores, training, held)
                 if accuracy >= best_accuracy:
                     best_step = run.step if accuracy > best_accuracy else best_step
                     best, best_accuracy = arrays, accuracy
@@ -91,6 +91,17 @@ def train(plan: Plan, training: TrainingSet, seed: int) -> list[Fitted | Diverge
         else:
             outcomes.append(_diverged(plan.heads[head], limits[head] / _EXPLODED, losses[head], run.step))
     return outcomes
+
+
+def _accuracy(scores: NDArray[np.float32], training: TrainingSet, rows: NDArray[np.intp]) -> float:
+    right = scores.argmax(axis=1) == training.labels[rows]
+    return float(
+        np.mean(right if training.weights is None else right * _with_mean_one(training.weights[rows]))
+    )
+
+
+def _with_mean_one(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    return weights / (float(weights.mean()) or 1)
 
 
 def _diverged(model: DescentModel, first: float, last: float, step: int) -> DivergedError:
@@ -129,6 +140,7 @@ class _Run:
         )
         source, self._rows = stored_rows(x.select(kept))
         self._labels = training.labels[kept]
+        self._weights = None if training.weights is None else _with_mean_one(training.weights[kept])
         self._order = BatchOrder(len(kept), self.batch_size, options.sampling == "replacement", order_rng)
         deltas = np.array([head.hinge_margin() for head in plan.heads])
         self.losses_at_zero = np.where(deltas, deltas * (self.classes - 1), math.log(self.classes)) + 1e-6
@@ -166,19 +178,24 @@ class _Run:
             count, min(_WORK_PER_CALL // self._trainer.step_cost, _ROWS_PER_CALL // self.batch_size)
         ):
             steps = np.arange(self.step + span.start, self.step + span.stop)
-            tallies += self._take(self.options.paces(steps, len(self._rows)), int(steps[0]))
+            tallies += self._take(self.options.rate_factors(steps, len(self._rows)), int(steps[0]))
             report(len(steps))
         self.step += count
-        return tallies.T / (count * self.batch_size)
+        return tallies.T / count
 
     def final_losses(self) -> NDArray[np.float64]:
         """Each head's mean loss on a few more batches, at a rate of zero."""
         steps = math.ceil(200 / self.batch_size)
-        return self._take(np.zeros(steps), self.step)[:, 0] / (steps * self.batch_size)
+        return self._take(np.zeros(steps), self.step)[:, 0] / steps
 
-    def _take(self, paces: NDArray[np.float64], step: int) -> NDArray[np.float64]:
-        batches = self._order.take(len(paces))
-        return self._trainer.run(self._rows[batches], self._labels[batches], paces, step, self._dropout_key)
+    def _take(self, rate_factors: NDArray[np.float64], step: int) -> NDArray[np.float64]:
+        """Heads × (mean loss, accuracy), times the number of steps."""
+        batches = self._order.take(len(rate_factors))
+        weights = np.ones(1) if self._weights is None else self._weights[batches]
+        rows, labels = self._rows[batches], self._labels[batches]
+        tallies = self._trainer.run(rows, labels, weights, rate_factors, step, self._dropout_key)
+        # Batches that happen to be heavy must not look like a rising loss.
+        return tallies / np.array([float(weights.mean()) or 1, 1]) / self.batch_size
 
     def penalties(self) -> NDArray[np.float64]:
         size = np.square if self._power == 2 else np.abs

@@ -14,16 +14,20 @@ from imgcls.support.resources import require_memory
 from imgcls.support.threads import map_threads, spans
 
 Precision = type[np.floating[Any]]
+RowWeights = NDArray[np.float64] | None
 Solution = tuple[NDArray[Any], NDArray[Any]]
 
 _SLAB = 2048  # rows (or, in the dual form, columns) made dense at a time
 _PANEL = 256  # rows of the Gram matrix that one thread works on
 
 
-def solve_ridge(x: Matrix, targets: NDArray[Any], regs: Sequence[float], dtype: Precision) -> list[Solution]:
+def solve_ridge(
+    x: Matrix, targets: NDArray[Any], row_weights: RowWeights, regs: Sequence[float], dtype: Precision
+) -> list[Solution]:
     """For each reg, the weights (width × classes) and bias that minimise mean ‖xW + b − t‖² + reg·ΣW².
 
     `x` should be roughly centred. The Gram matrix is that of the columns or of the rows, whichever are fewer.
+    Row weights have a mean of 1. Each centred row times the root of its weight gives a plain problem.
     """
     order = min(len(x), x.width)
     require_memory(
@@ -31,14 +35,20 @@ def solve_ridge(x: Matrix, targets: NDArray[Any], regs: Sequence[float], dtype: 
         f"Ridge on {len(x):,} rows of {x.width:,} features",
         "Use fewer features, or preprocessing.pca.",
     )
-    target_mean = np.zeros(targets.shape[1]) if x.bias_trick else targets.mean(axis=0, dtype=np.float64)
+    target_mean = np.zeros(targets.shape[1]) if x.bias_trick else np.average(targets, 0, row_weights)
     form = _dual if len(x) < x.width else _primal
-    mean, weights = form(x, (targets - target_mean).astype(dtype), regs, dtype)
+    roots = None if row_weights is None else np.sqrt(row_weights).astype(dtype)[:, None]
+    mean, weights = form(x, _times((targets - target_mean).astype(dtype), roots), roots, regs, dtype)
     return [(each, target_mean - mean @ each) for each in weights]
 
 
+def _times(rows: NDArray[Any], roots: NDArray[Any] | None, span: slice = slice(None)) -> NDArray[Any]:
+    """In place."""
+    return rows if roots is None else np.multiply(rows, roots[span], out=rows)
+
+
 def _primal(
-    x: Matrix, targets: NDArray[Any], regs: Sequence[float], dtype: Precision
+    x: Matrix, targets: NDArray[Any], roots: NDArray[Any] | None, regs: Sequence[float], dtype: Precision
 ) -> tuple[NDArray[Any], list[NDArray[Any]]]:
     """W = (XᵀX + n·reg·I)⁻¹ XᵀT, with X centred. Returns X's mean too."""
     gram = np.zeros((x.width, x.width), dtype)
@@ -46,10 +56,10 @@ def _primal(
     mean = np.zeros(x.width)
     with progress("Ridge", len(x), "rows") as advance:
         for span in spans(len(x), _SLAB):
-            block = x.select(span).dense(dtype)
+            block = _times(x.select(span).dense(dtype), roots, span)
             add_products(gram, block.T)
             right += block.T @ targets[span]
-            mean += 0 if x.bias_trick else block.sum(axis=0) / len(x)
+            mean += 0 if x.bias_trick else _times(block, roots, span).sum(axis=0) / len(x)
             advance(len(block))
     for panel in spans(x.width, _PANEL):
         gram[panel, : panel.stop] -= np.outer(len(x) * mean[panel], mean[: panel.stop])
@@ -57,7 +67,7 @@ def _primal(
 
 
 def _dual(
-    x: Matrix, targets: NDArray[Any], regs: Sequence[float], dtype: Precision
+    x: Matrix, targets: NDArray[Any], roots: NDArray[Any] | None, regs: Sequence[float], dtype: Precision
 ) -> tuple[NDArray[Any], list[NDArray[Any]]]:
     """W = Xᵀ(XXᵀ + n·reg·I)⁻¹T, with X centred. Returns X's mean too."""
     gram = np.zeros((len(x), len(x)), dtype)
@@ -67,9 +77,9 @@ def _dual(
     def centred(columns: slice) -> NDArray[Any]:
         block = x.columns(columns).dense(dtype)
         if not x.bias_trick:
-            mean[columns] = centre = block.mean(axis=0)
+            mean[columns] = centre = np.average(block, 0, None if roots is None else roots[:, 0] ** 2)
             block -= centre
-        return block
+        return _times(block, roots)
 
     with progress("Ridge", x.width, "features") as advance:
         for columns in slabs:

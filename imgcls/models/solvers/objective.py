@@ -85,10 +85,10 @@ class LinearObjective:
             scores = products.scores(packed, classes, span)
             scores = scores + bias if bias.size else scores
             right = np.count_nonzero(scores[self._loss.true_class(span)] == scores.max(axis=0))
-            slopes, *losses = self._loss(scores, span)
+            score_gradients, *losses = self._loss(scores, span)
             sums += np.array([*losses, right])
-            gradient[:, : self._width] += products.gradient(slopes, span)
-            gradient[:, self._width :] += slopes.sum(axis=1, keepdims=True)
+            gradient[:, : self._width] += products.gradient(score_gradients, span)
+            gradient[:, self._width :] += score_gradients.sum(axis=1, keepdims=True)
         return gradient, sums
 
     def precondition(self, gradient: Floats) -> Floats:

@@ -25,8 +25,8 @@ class Products(Protocol):
     def scores(self, packed: Floats, units: int, span: slice) -> Floats:
         """Units × rows: weights · xᵀ, for a span of the rows."""
 
-    def gradient(self, slopes: Floats, span: slice) -> Floats:
-        """Units × width: slopes · x, for a span of the rows."""
+    def gradient(self, score_gradients: Floats, span: slice) -> Floats:
+        """Units × width: score_gradients · x, for a span of the rows."""
 
 
 def products_for(x: Matrix, units: int) -> Products:
@@ -45,8 +45,8 @@ class Dense:
     def scores(self, packed: Floats, units: int, span: slice) -> Floats:
         return np.asarray(packed @ self.values[span].T)
 
-    def gradient(self, slopes: Floats, span: slice) -> Floats:
-        return np.asarray(slopes @ self.values[span])
+    def gradient(self, score_gradients: Floats, span: slice) -> Floats:
+        return np.asarray(score_gradients @ self.values[span])
 
 
 class Streamed:
@@ -68,11 +68,11 @@ class Streamed:
         count = span.stop - span.start
         return self._product(True, span, packed, self._zeros(units, count))[:units, :count]
 
-    def gradient(self, slopes: Floats, span: slice) -> Floats:
-        packed = self._zeros(*slopes.shape)
-        packed[: len(slopes), : slopes.shape[1]] = slopes
-        return self._product(False, span, packed, self._zeros(len(slopes), self.room))[
-            : len(slopes), : self.width
+    def gradient(self, score_gradients: Floats, span: slice) -> Floats:
+        packed = self._zeros(*score_gradients.shape)
+        packed[: len(score_gradients), : score_gradients.shape[1]] = score_gradients
+        return self._product(False, span, packed, self._zeros(len(score_gradients), self.room))[
+            : len(score_gradients), : self.width
         ]
 
     def _zeros(self, units: int, length: int) -> Floats:

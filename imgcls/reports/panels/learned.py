@@ -72,12 +72,12 @@ def curves(saved: SavedRun) -> list[Panel]:
 def weight_pictures(saved: SavedRun) -> list[Panel]:
     """A linear model's class templates, or a net's first-layer filters."""
     pipeline = saved.pipeline()
-    arrays = pipeline.fitted.arrays
-    if not saved.has_images or "weights" not in arrays or Pixels() not in pipeline.recipe.features:
+    filters = pipeline.recipe.model.filters(pipeline.fitted)
+    if not saved.has_images or filters is None or Pixels() not in pipeline.recipe.features:
         return []
-    weights = np.asarray(arrays["weights"])
+    weights = filters.weights
     reading = "Grey is zero; a bright pixel raises the {0}, and a dark one lowers it."
-    if "hidden_weights" not in arrays:
+    if filters.per_class:
         pictures = on_pixels(pipeline, weights[:, :MOST_CLASSES])
         cards = [
             Card([Tile(as_picture(p))], name) for p, name in zip(pictures, pipeline.classes, strict=False)
@@ -85,12 +85,9 @@ def weight_pictures(saved: SavedRun) -> list[Panel]:
         note = f"Each class's weights as an image. {reading.format('score')}"
         note += first_classes(len(cards), len(pipeline.classes))
         return [gallery_panel("templates", "Class templates", cards, note, size=84)]
-    hidden = np.asarray(arrays["hidden_weights"])
-    influence = np.linalg.norm(hidden, axis=0) * np.linalg.norm(weights, axis=1)
-    strongest = np.argsort(-influence, kind="stable")[:_MOST_FILTERS]
-    cards = [Card([Tile(as_picture(picture))]) for picture in on_pixels(pipeline, hidden[:, strongest])]
-    which = "all" if len(cards) == len(influence) else f"the strongest {len(cards)} of"
-    note = f"The weights of {which} {len(influence):,} hidden units. {reading.format('response')}"
+    cards = [Card([Tile(as_picture(picture))]) for picture in on_pixels(pipeline, weights[:, :_MOST_FILTERS])]
+    which = "all" if len(cards) == weights.shape[1] else f"the strongest {len(cards)} of"
+    note = f"The weights of {which} {weights.shape[1]:,} hidden units. {reading.format('response')}"
     return [gallery_panel("filters", "First-layer filters", cards, note, size=52)]
 
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from imgcls.core.errors import ImgclsError
 from imgcls.models.base import Model
 from imgcls.models.majority import Majority
-from imgcls.models.trained import TrainedModel
 from imgcls.reports.galleries import Card, Tile, gallery_panel
 from imgcls.reports.page import Panel
 from imgcls.reports.saved import SavedRun, Scored, find_rows
@@ -66,7 +65,7 @@ def mistakes(saved: SavedRun, scored: Scored) -> list[Panel]:
 def _confidence(model: Model, arrays: Mapping[str, NDArray[Any]], position: int) -> str:
     score = arrays["score"][position]
     if "distances" not in arrays:
-        probable = isinstance(model, TrainedModel) and model.gives_probabilities()
+        probable = model.score_kind() == "probabilities"
         return f"{score:.1%} sure" if probable else f"score {score:.3g}"
     distances = arrays["distances"][position]
     return f"{score:.0%} of the vote" if len(distances) > 1 else f"distance {distances[0]:,.5g}"

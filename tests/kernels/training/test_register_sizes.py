@@ -15,7 +15,7 @@ from imgcls.kernels import cpu, jit
 
 jit._KernelCache.load_overload = jit._KernelCache.save_overload = lambda *_: None
 cpu.LANES, cpu.TILE_LANES = map(int, sys.argv[1:])
-sys.exit(pytest.main(["-q", "tests/models", "-k", "Streamed or step_follows or hinge_step or no_bit"]))
+sys.exit(pytest.main(["-q", "tests/models", "-k", "Streamed or step_follows or no_bit"]))
 """
 SHAPES = {"AVX-512": (16, 64), "AVX2": (8, 16), "NEON": (4, 16)}
 

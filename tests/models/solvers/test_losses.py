@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,14 +7,14 @@ import pytest
 from imgcls.kernels.training.source import source_of
 from imgcls.kernels.training.trainer import Trainer
 from imgcls.models.solvers.losses import CrossEntropy, Hinge, Squared, probabilities
-from tests.models.references import finite_differences, row_loss
+from tests.models.references import finite_differences, row_loss, training_set
 
 COURSE_SCORES = np.array([[3.2, 5.1, -1.7], [1.3, 4.9, 2.0], [2.2, 2.5, -3.1]])
 
 
 def full_pass_loss(scores, labels, delta):
-    classes = scores.shape[1]
-    loss = Hinge(labels, classes, delta) if delta else CrossEntropy(labels, classes)
+    data = training_set(scores, labels, scores.shape[1])
+    loss = Hinge(data, delta) if delta else CrossEntropy(data)
     return loss(scores.T.copy(), slice(0, len(labels)))[2] / len(labels)
 
 
@@ -33,7 +34,7 @@ def minibatch_loss(scores, labels, delta):
     )
     trainer.optimise_with("sgd", momentum=0, rates=[0], l2=[0], l1=[0], decay=0, penalised=np.ones(classes))
     trainer.incoming[:] = np.eye(classes)
-    ((loss, right),) = trainer.run(np.arange(rows)[None], labels[None], np.ones(1), 0, 0)
+    ((loss, right),) = trainer.run(np.arange(rows)[None], labels[None], 1, np.ones(1), 0, 0)
     assert right == np.sum(scores.argmax(axis=1) == labels)
     return loss / rows
 
@@ -74,9 +75,10 @@ def test_losses_equal_a_plain_loop(loss, delta, shape):
 
 
 @pytest.mark.parametrize("kind", [CrossEntropy, Squared, lambda *given: Hinge(*given, 1.5)])
-def test_full_pass_slopes_equal_finite_differences(kind):
+def test_full_pass_gradients_equal_finite_differences(kind):
     rng = np.random.default_rng(2)
-    loss, span = kind(rng.integers(4, size=9), 4), slice(0, 9)
+    data = training_set(np.zeros((9, 1)), rng.integers(4, size=9), 4)
+    loss, span = kind(replace(data, weights=2 * rng.random(9))), slice(0, 9)
     for _ in range(2):  # the second time, the hinge has anchors
         scores = rng.normal(size=(4, 9))
         expected = finite_differences(lambda point: loss(point.copy(), span)[1], scores)
