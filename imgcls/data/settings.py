@@ -1,8 +1,9 @@
 """The `data` section of a config."""
 
-from typing import Literal
+import re
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from imgcls.core.settings import Settings
 
@@ -17,11 +18,17 @@ class Columns(Settings):
     path: str | None = None
     """The column of files."""
     label: str | None = None
-    """The column of classes."""
+    """The column of classes, or several one-hot columns with commas between them."""
     group: str | None = None
     """The column of names that keep rows together, such as a patient's."""
     split: str | None = None
     """The column that puts each row in a split."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _numbered(cls, value: Any) -> Any:
+        """Columns without headings go by number."""
+        return str(value) if type(value) is int else value
 
 
 class DataSettings(Settings):
@@ -41,14 +48,18 @@ class DataSettings(Settings):
     """Picks the test rows of data that has no test split, and the order of your own data."""
     skip_unreadable: bool = False
     """Leave out files that cannot be read, and record which, instead of stopping."""
+    layout: Literal["auto", "folders", "manifests", "literal"] = "auto"
+    """Where a folder's labels come from. `literal` takes top folders and usual headings as they stand."""
     columns: Columns | None = None
     """Which columns of a manifest to use: `{path: id, label: breed, group: patient_id, split: fold}`."""
     images: str | None = None
     """The folder of a manifest's files, where they are not found by themselves."""
     label_pattern: str | None = None
-    """A regular expression whose first group finds the label in a file's name."""
+    """A regular expression whose first group finds the label in a file's name; with a `/`, in its path."""
     group_pattern: str | None = None
-    """A regular expression whose first group finds the group in a file's name."""
+    """A regular expression whose first group finds the group in a file's name; with a `/`, in its path."""
+    label_type: Literal["auto", "text", "number"] = "auto"
+    """A manifest's labels as `text` are classes just as written; as a `number`, `1.0` is the class `1`."""
     encoding: str = "utf-8"
     """The encoding of a manifest, such as `cp1252`."""
     range: tuple[float, float] | None = None
@@ -59,3 +70,36 @@ class DataSettings(Settings):
     """The grey level behind transparent pictures; by default, whichever keeps their contrast."""
     grouping: Literal["lookalikes", "copies"] = "lookalikes"
     """What stays together in splits and folds. Use `copies` if the images are known to be independent."""
+
+    @field_validator("label_pattern", "group_pattern")
+    @classmethod
+    def _has_a_group(cls, pattern: str | None) -> str | None:
+        try:
+            if pattern is not None and not re.compile(pattern).groups:
+                raise ValueError(r"needs round brackets around the part to take, as in '^(\w+)\.'")
+        except (re.error, OverflowError) as failure:
+            raise ValueError(f"is not a regular expression: {failure}") from None
+        return pattern
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError):
+            raise ValueError("needs a text encoding, such as utf-8, cp1252, utf-16 or shift_jis") from None
+        return encoding
+
+    @field_validator("range")
+    @classmethod
+    def _rises(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and ends[0] >= ends[1]:
+            raise ValueError("needs black below white, as in [0, 4095]")
+        return ends
+
+    @field_validator("bands")
+    @classmethod
+    def _makes_a_picture(cls, bands: tuple[int, ...] | None) -> tuple[int, ...] | None:
+        if bands is not None and (len(bands) not in (1, 3) or min(bands) < 0):
+            raise ValueError("needs one band or three, counted from 0, as in [0, 1, 2]")
+        return bands
