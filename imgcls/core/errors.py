@@ -1,5 +1,7 @@
 """Failures that users can put right. Each message names the file, the place and the remedy."""
 
+from collections.abc import Mapping, Sequence
+
 
 class ImgclsError(Exception):
     """The data, a file or the run failed."""
@@ -27,3 +29,8 @@ class SettingError(ConfigError):
 
 class DivergedError(ImgclsError):
     """Training blew up, so there is no model to keep."""
+
+    def __init__(self, message: str, history: Mapping[str, Sequence[float]] | None = None) -> None:
+        super().__init__(message)
+        self.history = history
+        """The curves up to that point, in the form of `Fitted.history`."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from imgcls.core.errors import DivergedError
 from imgcls.core.matrix import Matrix
 from imgcls.core.settings import Settings
+from imgcls.preprocessing import Preprocessing
 
 Arrays = Mapping[str, NDArray[Any]]
 History = Mapping[str, Sequence[float]]
@@ -30,7 +31,9 @@ class TrainingSet:
     shape: tuple[int, ...] | None = None
     """H×W×C, where the rows of `x` are the pixels of images."""
     validation: tuple[Matrix, NDArray[np.int64]] | None = None
-    """Held-out rows and their labels, for drawing curves. They must not steer the fit."""
+    """Held-out rows and their labels (−1 for an unknown class), for curves. They must not steer the fit."""
+    flip: bool = False
+    """Whether the model may mirror the images itself; only for one that `augments_itself`."""
 
     @property
     def weight_inflation(self) -> float:
@@ -55,7 +58,8 @@ class Fitted:
     arrays: Mapping[str, NDArray[Any] | Matrix]
     """A `Matrix` is saved as its raw rows, and comes back as an array."""
     history: History | None = None
-    """Equally long columns: `step`, `epoch`, `loss`, and whichever accuracies were tracked."""
+    """Equally long columns: `step`, `epoch` and `loss`, which is `data_loss` + `penalty`; and those that were
+    tracked of `train_accuracy`, `validation_accuracy` and `stopping_accuracy`. NaN is "not measured"."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The options that the fit chose from the data. Setting them gives the same model again."""
 
@@ -68,6 +72,8 @@ class Filters:
     """Width × N."""
     per_class: bool
     """Whether these are the classes' templates, in order, or hidden units, the most influential first."""
+    shape: tuple[int, ...] | None = None
+    """H×W×C of a filter that slides over the image; None where it covers all of it."""
 
 
 class Model(Settings, ABC):
@@ -81,6 +87,8 @@ class Model(Settings, ABC):
     """Its name in reports, as written inside a sentence; by default that of the class."""
     keeps_rows: ClassVar[bool] = False
     """Whether predictions point to training rows, whose labels are then the fitted array `labels`."""
+    augments_itself: ClassVar[bool] = False
+    """Whether it takes the original rows alone, with `TrainingSet.flip`, instead of mirrored copies."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -112,6 +120,22 @@ class Model(Settings, ABC):
     def resolved(self) -> Self:
         """The same settings, with each `auto` that does not depend on the data spelt out."""
         return self
+
+    def unused_options(self) -> set[str]:
+        """The options that have no effect, given the others."""
+        return set()
+
+    def used_settings(self, fitted: Fitted | None = None) -> dict[str, Any]:
+        """A config's `model` section that gives the same model again, with only the options that count."""
+        model = self.resolved().model_copy(update=fitted.settings if fitted else None)
+        fields = type(self).model_fields
+        unset = {name for name, value in model if value is None and fields[name].default is None}
+        return model.model_dump(mode="json", exclude=unset | model.unused_options())
+
+    def check_inputs(
+        self, features: Sequence[str], preprocessing: Preprocessing, shape: tuple[int, ...]
+    ) -> None:
+        """Raise `SettingError` if the model cannot work on such features of samples of this shape."""
 
     def check_rows(self, count: int) -> None:
         """Raise `SettingError` if these settings cannot work with `count` training rows."""

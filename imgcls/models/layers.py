@@ -20,17 +20,21 @@ class Layer(NamedTuple):
     bias: NDArray[np.float32]
 
 
+def through(layers: Sequence[Layer], outputs: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Carry the rows × units outputs of one layer through the layers that follow it."""
+    for weights, bias in layers:
+        outputs = np.maximum(outputs, 0) @ weights + bias
+    return outputs
+
+
 def class_scores(models: Sequence[Sequence[Layer]], x: Matrix) -> list[NDArray[np.float32]]:
     """Each model's rows × classes scores, preprocessing every block of rows once for all of them."""
     scores = [np.empty((len(x), len(layers[-1].bias)), np.float32) for layers in models]
 
     def score(span: slice) -> None:
         block = x.select(span).dense()
-        for (*hidden, last), out in zip(models, scores, strict=True):
-            inputs = block
-            for weights, bias in hidden:
-                inputs = np.maximum(inputs @ weights + bias, 0)
-            out[span] = inputs @ last.weights + last.bias
+        for (first, *later), out in zip(models, scores, strict=True):
+            out[span] = through(later, block @ first.weights + first.bias)
 
     with single_threaded_blas():
         map_threads(score, spans(len(x), min(1024, max(32, _BLOCK_VALUES // x.width))))

@@ -13,25 +13,27 @@ from pydantic import Field
 from imgcls.core.errors import DivergedError
 from imgcls.models.base import Fitted, TrainingSet
 from imgcls.models.defaults.penalty import ridge_reg
+from imgcls.models.defaults.rates import linear_rate
 from imgcls.models.defaults.spread import Spread
 from imgcls.models.descent import DescentModel, Method
 from imgcls.models.solvers import minibatch
 from imgcls.models.solvers.conditioning import Conditioning
 from imgcls.models.solvers.full_batch import FullBatch
 from imgcls.models.solvers.losses import CrossEntropy, Hinge
+from imgcls.models.solvers.minibatch_run import Plan
+from imgcls.models.trained import TrainedModel
 from imgcls.support.progress import say
 
-_MINIBATCH_OPTIONS = DescentModel.model_fields.keys() - {
-    "type",
-    "class_weight",
-    "reg",
-    "reg_factor",
-    "penalty",
+_MINIBATCH_OPTIONS = DescentModel.model_fields.keys() - {*TrainedModel.model_fields, "penalty"} | {
+    "init_scale"
 }
+_LBFGS_OPTIONS = {"tolerance", "max_steps"}
 _HEAD_OPTIONS = {"reg", "reg_factor", "delta", "learning_rate"}  # may differ between heads trained together
 
 
 class Linear(DescentModel):
+    init_scale: float | None = Field(None, ge=0)
+    """Standard deviation of the first weights in minibatch training; by default 0."""
     solver: Literal["auto", "lbfgs", "sgd", "momentum", "adam"] = "auto"
     """`auto` is `lbfgs`, which needs no learning rate, unless an option of minibatch training is set."""
     tolerance: float | None = Field(None, gt=0, lt=1)
@@ -46,23 +48,35 @@ class Linear(DescentModel):
         """How much more the loss pulls on the weights than softmax does."""
 
     def uses_minibatches(self) -> bool:
-        if self.solver == "auto":
-            return any(
-                getattr(self, name) != Linear.model_fields[name].default for name in _MINIBATCH_OPTIONS
-            )
-        return self.solver != "lbfgs"
+        if self.solver != "auto":
+            return self.solver != "lbfgs"
+        given = {name for name in self.model_fields_set if getattr(self, name) is not None}
+        if self.model_fields_set >= _MINIBATCH_OPTIONS - {"precondition"} | _LBFGS_OPTIONS:
+            # A listing of every solver's options chooses none of them, so only its changes count.
+            given = {name for name in given if getattr(self, name) != type(self).model_fields[name].default}
+        return bool(given & _MINIBATCH_OPTIONS)
 
     def method(self) -> Method:
         if self.solver == "auto" or self.solver == "lbfgs":
             return "momentum" if self.learning_rate is None else "sgd"
         return self.solver
 
+    def resolved(self) -> Self:
+        if self.uses_minibatches():
+            return super().resolved().model_copy(update={"init_scale": self.init_scale or 0.0})
+        return self.model_copy(
+            update={"solver": "lbfgs", "tolerance": self.tolerance or self.default_tolerance}
+        )
+
+    def unused_options(self) -> set[str]:
+        return super().unused_options() | (_LBFGS_OPTIONS if self.uses_minibatches() else _MINIBATCH_OPTIONS)
+
     def sharing_key(self) -> Hashable:
         if not self.uses_minibatches():
             return "lbfgs"
         if self.early_stopping:
             return self
-        return (self.learning_rate is None, *self.model_dump(exclude=_HEAD_OPTIONS).items())
+        return tuple(self.resolved().model_dump(exclude=_HEAD_OPTIONS).items())
 
     @classmethod
     def fit_together(
@@ -75,7 +89,7 @@ class Linear(DescentModel):
         ]
         if candidates[0].uses_minibatches():
             return minibatch.train(_plan(candidates, regs, training, spread), training, seed)
-        problem = FullBatch(training.x, spread, training.class_count)
+        problem = FullBatch(training, spread)
         return [model._converge(problem, training, reg) for model, reg in zip(candidates, regs, strict=True)]
 
     def _converge(self, problem: FullBatch, training: TrainingSet, reg: float) -> Fitted:
@@ -88,7 +102,9 @@ class Linear(DescentModel):
                 f"With reg {reg:.3g}, the {self.type} model was still improving after {self.max_steps:,} "
                 "steps. Raise model.reg or model.max_steps."
             )
-        return replace(solution.fitted, arrays={**solution.fitted.arrays, "reg": np.array([reg])})
+        return replace(
+            solution.fitted, arrays={**solution.fitted.arrays, "reg": np.array([reg])}, settings={"reg": reg}
+        )
 
     def _automatic_reg(self, training: TrainingSet, spread: Spread, for_ridge: Callable[[], float]) -> float:
         factor = self.steepness(training.class_count) / max(10, training.class_count)
@@ -99,34 +115,18 @@ class Linear(DescentModel):
         return factor * for_ridge() / (self.hinge_margin() or 1)
 
 
-def _plan(
-    heads: Sequence[Linear], regs: Sequence[float], training: TrainingSet, spread: Spread
-) -> minibatch.Plan:
+def _plan(heads: Sequence[Linear], regs: Sequence[float], training: TrainingSet, spread: Spread) -> Plan:
     options = heads[0]
-    given = options.learning_rate is not None
-    inputs = Conditioning.none(training.x) if given else Conditioning.automatic(training.x, spread)
+    inputs = (
+        Conditioning.automatic(training.x, spread)
+        if options.preconditions()
+        else Conditioning.none(training.x)
+    )
     rates = [
-        head.learning_rate or _automatic_rate(head, reg, inputs, training)
+        head.learning_rate or linear_rate(head, inputs, training, head.steepness(training.class_count), reg)
         for head, reg in zip(heads, regs, strict=True)
     ]
-    return minibatch.Plan(
-        heads, inputs, rates, regs, inputs.gains, ((options.init_scale or 0) / inputs.gains, 0)
-    )
-
-
-def _automatic_rate(head: Linear, reg: float, inputs: Conditioning, training: TrainingSet) -> float:
-    """Near the largest that is stable, given the strongest direction and the noise of a batch."""
-    margin = head.hinge_margin() or 1
-    batch_size = min(head.batch_size, len(inputs.x)) / training.weight_inflation
-    variance = inputs.largest_variance + inputs.x.width / batch_size
-    if head.method() == "adam":
-        return 0.7 * margin / math.sqrt(inputs.x.width * variance)
-    curvature = (
-        variance * head.steepness(training.class_count) / margin / (4 if head.method() == "sgd" else 1.5)
-    )
-    if head.penalty == "l2":
-        curvature += 2 * reg * float(inputs.gains.max()) ** 2
-    return 1 / curvature
+    return Plan(heads, inputs, rates, regs, inputs.gains, ((options.init_scale or 0) / inputs.gains, 0))
 
 
 class Svm(Linear):
@@ -136,7 +136,7 @@ class Svm(Linear):
     delta: float = Field(1.0, gt=0)
     """The margin by which the true class's score should lead every other."""
 
-    title: ClassVar[str] = "linear SVM"
+    title: ClassVar[str] = "SVM"
     default_tolerance: ClassVar[float] = 1e-3
 
     def hinge_margin(self) -> float:

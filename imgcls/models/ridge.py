@@ -1,6 +1,7 @@
 """Least squares on the labels."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import ClassVar, Literal, Self
 
@@ -43,7 +44,7 @@ class Ridge(TrainedModel):
         fits = _by_conjugate_gradients(training, spread, distinct)
         if remaining := [reg for reg in distinct if reg not in fits]:
             fits |= _in_closed_form(training, spread, remaining)
-        return [Fitted({**fits[reg].arrays, "reg": np.array([reg])}) for reg in regs]
+        return [Fitted({**fits[reg].arrays, "reg": np.array([reg])}, settings={"reg": reg}) for reg in regs]
 
 
 def _by_conjugate_gradients(
@@ -57,7 +58,7 @@ def _by_conjugate_gradients(
     passes = int(closed_form / (6 * len(x) * x.width * max(classes, 10)))
     if closed_form < _SMALL_JOB or passes < _USUAL_PASSES * len(regs):
         return {}
-    problem, fits = FullBatch(x, spread, classes), {}
+    problem, fits = FullBatch(replace(training, validation=None), spread), {}
     for reg in regs:
         loss = Squared(training)
         if passes < 1 or not (solution := problem.minimise(loss, reg, "l2", _TOLERANCE, passes)).converged:

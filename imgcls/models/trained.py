@@ -39,9 +39,12 @@ class TrainedModel(Model):
     def filters(self, fitted: Fitted) -> Filters:
         return Filters(self.layers(fitted)[0].weights, per_class=True)
 
+    def unused_options(self) -> set[str]:
+        return set() if self.reg is None else {"reg_factor"}
+
     def strength(self, automatic: Callable[[], float]) -> float:
         """The `reg` to use, given a way to find the one that suits the data."""
-        return automatic() * self.reg_factor if self.reg is None else self.reg
+        return float(automatic() * self.reg_factor) if self.reg is None else self.reg
 
     def fit(self, training: TrainingSet, seed: int) -> Fitted:
         (outcome,) = self._outcomes([self], training, seed)

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
 from imgcls.core.errors import DivergedError
 from imgcls.models.base import Filters, Fitted, TrainingSet
+from imgcls.models.defaults.rates import net_rate
 from imgcls.models.defaults.spread import Spread
 from imgcls.models.descent import DescentModel, Method
 from imgcls.models.layers import Layer
 from imgcls.models.solvers import minibatch
 from imgcls.models.solvers.conditioning import Conditioning
+from imgcls.models.solvers.minibatch_run import Plan
 
 
 class TwoLayer(DescentModel):
@@ -28,6 +30,10 @@ class TwoLayer(DescentModel):
     """The margin of the `svm` loss."""
     dropout: float = Field(0.2, ge=0, lt=1)
     """The share of the hidden neurons that are silenced for each training row."""
+    init_scale: NonNegativeFloat | Literal["fan_in"] | None = None
+    """Standard deviation of the first weights; the default, `fan_in`, suits each layer's inputs."""
+    penalty_units: Literal["auto", "features", "preconditioned"] = "auto"
+    """Penalise weights on the features as given, or on evened-out ones, as `auto` does without `reg`."""
     solver: Literal["auto", "sgd", "momentum", "adam"] = "auto"
     """The optimiser; `auto` is `adam`."""
 
@@ -48,6 +54,17 @@ class TwoLayer(DescentModel):
     def hinge_margin(self) -> float:
         return self.delta if self.loss == "svm" else 0.0
 
+    def resolved(self) -> Self:
+        units = "preconditioned" if self.reg is None else "features"
+        update = {
+            "penalty_units": units if self.penalty_units == "auto" else self.penalty_units,
+            "init_scale": "fan_in" if self.init_scale is None else self.init_scale,
+        }
+        return super().resolved().model_copy(update=update)
+
+    def unused_options(self) -> set[str]:
+        return super().unused_options() | (set() if self.loss == "svm" else {"delta"})
+
     def default_preprocessing(self, features: Sequence[str]) -> dict[str, Any]:
         defaults = super().default_preprocessing(features)
         if set(features) == {"pixels"}:
@@ -60,35 +77,28 @@ class TwoLayer(DescentModel):
         cls, candidates: Sequence[Self], training: TrainingSet, seed: int
     ) -> list[Fitted | DivergedError]:
         natural = Conditioning.automatic(training.x, Spread.of(training.x))
-        return [minibatch.train(net._plan(training, natural), training, seed)[0] for net in candidates]
+        return [
+            minibatch.train(net.resolved()._plan(training, natural), training, seed)[0] for net in candidates
+        ]
 
-    def _plan(self, training: TrainingSet, natural: Conditioning) -> minibatch.Plan:
+    def _plan(self, training: TrainingSet, natural: Conditioning) -> Plan:
         x = training.x
-        inputs = natural if self.learning_rate is None else Conditioning.none(x)
+        inputs = natural if self.precondition else Conditioning.none(x)
         to_natural = inputs.gains / natural.gains  # turns the weights being trained into those on `natural`
         init_scales = (1 / math.sqrt(x.width) / to_natural, 1 / math.sqrt(self.hidden))
-        if self.init_scale is not None:
+        if isinstance(self.init_scale, float | int):
             init_scales = (self.init_scale / inputs.gains, self.init_scale)
         steepness = training.class_count / 2 if self.loss == "svm" else 1
         automatic_reg = (
             steepness * 15 / (len(x) / training.weight_inflation + 300) / (1 if self.penalty == "l2" else 20)
         )
-        return minibatch.Plan(
+        return Plan(
             heads=[self],
             inputs=inputs,
-            rates=[self.learning_rate or self._automatic_rate(natural, steepness, training.weight_inflation)],
+            rates=[self.learning_rate or net_rate(self, natural, training, steepness, self.hidden)],
             strengths=[self.strength(lambda: automatic_reg)],
-            penalty_units=to_natural if self.reg is None else inputs.gains,
+            penalty_units=to_natural if self.penalty_units == "preconditioned" else inputs.gains,
             init_scales=init_scales,
             hidden=self.hidden,
             dropout=self.dropout,
         )
-
-    def _automatic_rate(self, inputs: Conditioning, steepness: float, inflation: float) -> float:
-        """Lower where the inputs are many or move together, since their steps then add up in a neuron."""
-        width, batch_size = inputs.x.width, min(self.batch_size, len(inputs.x)) / inflation
-        variance = inputs.largest_variance + width / batch_size
-        if self.method() == "adam":
-            return 0.012 / math.pow(max(width, 64) * variance, 0.25)
-        curvature = steepness * (variance + self.hidden / 25 + self.hidden / batch_size)
-        return (4 if self.method() == "sgd" else 1) / curvature

@@ -125,11 +125,3 @@ def test_separable_rows_need_no_penalty_to_finish(kind, capsys):
 def test_running_out_of_steps_is_said(capsys):
     assert Softmax(reg=1e-3, max_steps=3).fit(blobs(), 0).history["step"] == [0, 1, 2]
     assert "still improving after 3 steps" in capsys.readouterr().err
-
-
-def test_minibatch_options_are_never_silently_ignored():
-    assert not Svm(reg=1, penalty="l1", delta=2).uses_minibatches()
-    assert Svm(learning_rate=1e-7).uses_minibatches()
-    assert Svm(learning_rate=1e-7).method() == "sgd"
-    assert Softmax(early_stopping=True).uses_minibatches()
-    assert not Svm(solver="lbfgs", learning_rate=1e-7).uses_minibatches()

@@ -109,7 +109,7 @@ def test_early_stopping_goes_by_the_weighted_accuracy():
     fitted = model.fit(data, 0)
     _, held = stopping_split(data, 0.3, np.random.default_rng(0).spawn(3)[1])
     right = model.predict(fitted, data.x.select(held)).labels == data.labels[held]
-    best = np.nanmax(fitted.history["validation_accuracy"])
+    best = np.nanmax(fitted.history["stopping_accuracy"])
     assert best == pytest.approx(np.average(right, weights=data.weights[held]))
 
 

@@ -24,6 +24,8 @@ class Point:
     """Of its smooth part."""
     loss: float
     """The true objective, where the function is a smoothed one."""
+    penalty: float
+    """Its part that is due to the size of the weights."""
     smoothing_gap: float
     accuracy: float
 

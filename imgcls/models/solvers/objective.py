@@ -75,7 +75,7 @@ class LinearObjective:
         smooth, loss, gap, accuracy = (sums / len(self._rows.x)).tolist()
         terms = self._l2 * penalised * penalised if self.l1 is None else np.abs(weights) * self.l1
         penalty = float(terms.sum(dtype=np.float64))
-        return Point(weights, smooth + penalty, gradient, loss + penalty, gap, accuracy)
+        return Point(weights, smooth + penalty, gradient, loss + penalty, penalty, gap, accuracy)
 
     def _sums(self, packed: Floats, bias: Floats, task: list[slice]) -> tuple[Floats, NDArray[np.float64]]:
         """Over some rows: the gradient; and the loss's three sums and the rows classed right."""

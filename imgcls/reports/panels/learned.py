@@ -19,7 +19,11 @@ from imgcls.reports.saved import SavedRun
 
 _MOST_FILTERS = 96
 _MOST_MARKERS = 40
-_ACCURACIES = {"train_accuracy": ("training", BLUE, "-"), "validation_accuracy": ("held out", ORANGE, "--")}
+_ACCURACIES = {
+    "train_accuracy": ("training", BLUE, "-"),
+    "validation_accuracy": ("validation", ORANGE, "-"),
+    "stopping_accuracy": ("held out", ORANGE, "--"),
+}
 
 
 def curves(saved: SavedRun) -> list[Panel]:
@@ -63,7 +67,7 @@ def curves(saved: SavedRun) -> list[Panel]:
         as_percent(axes.yaxis)
         legend(figure, entries)
         note = "On rows that the model learns from, so expect less on new ones."
-        if "validation_accuracy" in lines:
+        if "stopping_accuracy" in lines:
             note = "The held-out rows are a slice of the training rows, kept for early stopping."
         panels.append(chart_panel("accuracy", "Accuracy during training", figure, note))
     return panels
@@ -85,7 +89,9 @@ def weight_pictures(saved: SavedRun) -> list[Panel]:
         note = f"Each class's weights as an image. {reading.format('score')}"
         note += first_classes(len(cards), len(pipeline.classes))
         return [gallery_panel("templates", "Class templates", cards, note, size=84)]
-    cards = [Card([Tile(as_picture(picture))]) for picture in on_pixels(pipeline, weights[:, :_MOST_FILTERS])]
+    strongest = weights[:, :_MOST_FILTERS]
+    pictures = strongest.T.reshape(-1, *filters.shape) if filters.shape else on_pixels(pipeline, strongest)
+    cards = [Card([Tile(as_picture(picture))]) for picture in pictures]
     which = "all" if len(cards) == weights.shape[1] else f"the strongest {len(cards)} of"
     note = f"The weights of {which} {weights.shape[1]:,} hidden units. {reading.format('response')}"
     return [gallery_panel("filters", "First-layer filters", cards, note, size=52)]

@@ -168,7 +168,7 @@ def test_early_stopping_keeps_the_best_epoch():
         hidden=30, early_stopping=True, patience=3, epochs=200, batch_size=20, stopping_fraction=0.25
     )
     fitted = model.fit(data, 0)
-    scores = [value for value in fitted.history["validation_accuracy"] if not math.isnan(value)]
+    scores = [value for value in fitted.history["stopping_accuracy"] if not math.isnan(value)]
     assert len(scores) == np.argmax(scores) + 1 + 3 < 200
     _, held = stopping_split(data, 0.25, np.random.default_rng(0).spawn(3)[1])
     assert accuracy(model, fitted, training_set(data.x.select(held), data.labels[held])) == max(scores)
