@@ -35,6 +35,12 @@ class VectorCache:
                     found[image] = np.frombuffer(row[0], "<f4")
         return found
 
+    def held(self) -> set[int]:
+        """The ids of all that is there, unchecked."""
+        with suppress(_UnusableError), self._connect() as database:
+            return {image for (image,) in database.execute("SELECT id FROM vectors")}
+        return set()
+
     def put(self, vectors: Mapping[int, NDArray[np.float32]]) -> None:
         blobs = ((image, vector.astype("<f4").tobytes()) for image, vector in vectors.items())
         rows = [(image, blob, self._checksum(image, blob)) for image, blob in blobs]

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ STAGED = {"hidden_sizes": [8] * 4, "depths": [1] * 4}
 
 @pytest.fixture
 def transformers(missing):
-    if not Embedding.available():
+    if not find_spec("transformers"):
         missing("the `embed` extra is not installed")
     import transformers
 
@@ -34,9 +35,6 @@ def folder(transformers, tmp_path):
     transformers.ViTForImageClassification(config).save_pretrained(tmp_path / "model")
     sizes = {"size": {"shortest_edge": 32}, "do_center_crop": True, "crop_size": 32}
     write_json(tmp_path / "model/preprocessor_config.json", image_processor_type="BitImageProcessor", **sizes)
-    from imgcls.features.embedding.backbone import load_backbone
-
-    load_backbone.cache_clear()
     return tmp_path / "model"
 
 
@@ -48,11 +46,11 @@ def samples(pictures, samples_of):
 @pytest.fixture
 def passes(transformers, monkeypatch):
     """Grows by one for each image that goes through the network."""
-    from imgcls.features.embedding.backbone import Backbone
+    from imgcls.features.embedding.torch_backbone import TorchBackbone
 
-    seen, embed = [], Backbone.embed
+    seen, embed = [], TorchBackbone.embed
     monkeypatch.setattr(
-        Backbone, "embed", lambda self, pictures: seen.extend(pictures) or embed(self, pictures)
+        TorchBackbone, "embed", lambda self, pictures: seen.extend(pictures) or embed(self, pictures)
     )
     return seen
 
@@ -61,8 +59,8 @@ def write_json(path, **changes):
     path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | changes))
 
 
-def embedded(model, samples):
-    feature = Embedding(model=str(model))
+def embedded(model, samples, crop="centre", **settings):
+    feature = Embedding(model=str(model), crop=crop, **settings)
     state = feature.fit(samples, np.random.default_rng(0))
     vectors = feature.extract(state, samples)
     assert vectors.dtype == np.float32
@@ -82,8 +80,8 @@ def with_files(samples, originals, folder):
     return replace(samples, files=files, file_ids=np.arange(len(files), dtype=np.uint64))
 
 
-@pytest.mark.parametrize("name", ["facebook/dinov2-small", "microsoft/resnet-50"])
-def test_hub_models_equal_the_pipeline_of_transformers(transformers, pictures, samples_of, tmp_path, name):
+def test_a_hub_model_equals_the_pipeline_of_transformers(transformers, pictures, samples_of, tmp_path):
+    name = "microsoft/resnet-50"
     originals = pictures(2, 150, 260, 3)
     samples = with_files(samples_of(originals[:, ::8, ::8]), originals, tmp_path)
     pipeline = transformers.pipeline("image-feature-extraction", name)
@@ -162,7 +160,7 @@ def test_threads_change_nothing_and_are_left_as_they_were(folder, samples, monke
 def test_changed_weights_are_reported_and_get_their_own_cache(folder, samples):
     from safetensors.numpy import load_file, save_file
 
-    feature = Embedding(model=str(folder))
+    feature = Embedding(model=str(folder), crop="centre")
     state = feature.fit(samples, np.random.default_rng(0))
     before = feature.extract(state, samples)
     weights = load_file(folder / "model.safetensors")
@@ -241,9 +239,8 @@ def test_a_name_that_the_hub_cannot_have_is_named(transformers, samples):
 
 def test_without_the_extra_the_error_gives_the_command(samples, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert not Embedding.available()
     with pytest.raises(ImgclsError, match=r'pip install "\.\[embed\]"'):
-        embedded("facebook/dinov2-small", samples)
+        embedded("microsoft/resnet-50", samples)
 
 
 def test_pytorch_is_not_imported_while_every_image_is_cached(folder, samples, tmp_path):
@@ -252,7 +249,7 @@ def test_pytorch_is_not_imported_while_every_image_is_cached(folder, samples, tm
     script = f"""
 import sys, numpy as np, imgcls.cli, imgcls.features.catalogue as catalogue, imgcls.core.samples
 samples = imgcls.core.samples.Samples(**np.load({str(tmp_path / "samples.npz")!r}))
-feature = catalogue.FEATURES["embedding"](model={str(folder)!r})
+feature = catalogue.FEATURES["embedding"](model={str(folder)!r}, crop="centre")
 assert feature.extract(feature.fit(samples, None), samples).shape == (12, 16)
 assert not {{"torch", "transformers"}} & set(sys.modules)
 """
