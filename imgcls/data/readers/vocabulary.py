@@ -35,7 +35,7 @@ _MASKS |= {"annotation", "annotations", "label", "labels", "trimaps"}
 _SUBJECTS = frozenset({"patient", "subject", "person", "participant", "user", "writer", "author", "case"})
 _SUBJECTS |= {"study", "series", "lesion", "slide", "specimen", "video", "clip", "sequence", "session"}
 _SUBJECTS |= {"site", "camera", "batch", "lot", "individual"}
-_JOINED = re.compile(f"({'|'.join(_SPLIT_WORDS)})({'|'.join(sorted(_FILLER))})")
+_JOINED = re.compile(f"(?<![a-z])({'|'.join(_SPLIT_WORDS)})({'|'.join(sorted(_FILLER))})(?![a-z])")
 
 
 def plain(name: str) -> str:
@@ -46,11 +46,8 @@ def plain(name: str) -> str:
 def words(name: str) -> list[str]:
     """The words of `seg_train`, `PublicTest`, `test1` or `trainset`, in lower case and without numbers."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return [
-        part
-        for word in re.findall(r"[^\W\d_]+", re.sub(r"(hold|held)[\W_]out", r"\1out", spaced))
-        for part in (joined.groups() if (joined := _JOINED.fullmatch(word)) else (word,))
-    ]
+    spaced = _JOINED.sub(r"\1 \2", re.sub(r"(hold|held)[\W_]out", r"\1out", spaced))
+    return re.findall(r"[^\W\d_]+", spaced)
 
 
 def split_mentioned(name: str) -> int | None:
