@@ -1,6 +1,7 @@
 """Every model, by its name in configs."""
 
 from imgcls.models.base import Model
+from imgcls.models.convnet import ConvNet
 from imgcls.models.knn import Knn
 from imgcls.models.linear import Softmax, Svm
 from imgcls.models.majority import Majority
@@ -13,5 +14,6 @@ MODELS: dict[str, type[Model]] = {
     "softmax": Softmax,
     "ridge": Ridge,
     "two_layer": TwoLayer,
+    "convnet": ConvNet,
     "majority": Majority,
 }

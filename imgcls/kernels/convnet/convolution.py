@@ -1,0 +1,116 @@
+"""3×3 convolution, with or without max-pooling, as 36 matrix products between Winograd's transforms.
+
+The strips go through in blocks, whose planes stay in the second-level cache.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from imgcls.kernels.convnet.winograd import (
+    PLANES,
+    TILE,
+    filters_backward,
+    inputs_backward,
+    outputs_backward,
+    padded,
+    transform_inputs,
+    transform_outputs,
+)
+from imgcls.kernels.cpu import LANES, REGISTERS
+from imgcls.kernels.jit import helper, kernel
+from imgcls.kernels.simd import fma, load, load_rows, splat_rows, store_rows, zeros
+
+ROWS = REGISTERS // 4
+"""Of a register tile. It divides the number of channels, and its sums fill half of the registers."""
+_WIDE = 2 * LANES
+_ONE: Any = np.intp(1)  # a plain 1 is a type of its own to Numba, which would compile the callee again
+
+
+def _register_tile(lanes: int) -> Any:
+    @helper
+    def tile(
+        a: Any, at: int, down: int, along: int, b: Any, bt: int, c: Any, ct: int, shape: Any, add: bool
+    ) -> None:
+        _, depth, columns = shape
+        sums = load_rows(c, ct, columns, lanes, ROWS) if add else zeros(np.float32, lanes, ROWS)
+        for p in range(depth):
+            sums = fma(
+                splat_rows(a, at + p * along, down, lanes, ROWS), load(b, bt + p * columns, lanes), sums
+            )
+        store_rows(c, ct, columns, sums)
+
+    return tile
+
+
+_wide_tile, _narrow_tile = _register_tile(_WIDE), _register_tile(LANES)
+
+
+@kernel(_nrt=False)
+def _multiply(plane: int, a: Any, down: int, along: int, b: Any, c: Any, shape: Any, add: bool) -> None:
+    """C = A·B in one plane, or C += A·B. `shape` is (rows, depth, columns), and A[i, p] lies at i·down + p·along.
+
+    The rows are rounded up to whole register tiles.
+    """
+    rows, _, columns = shape
+    for i in range(0, rows, ROWS):
+        at, bt, ct = plane * a.shape[1] + i * down, plane * b.shape[1], plane * c.shape[1] + i * columns
+        for j in range(0, columns - LANES, _WIDE):
+            _wide_tile(a, at, down, along, b, bt + j, c, ct + j, shape, add)
+        if columns % _WIDE:
+            _narrow_tile(a, at, down, along, b, bt + columns - LANES, c, ct + columns - LANES, shape, add)
+
+
+@kernel(_nrt=False)
+def convolve(x: Any, filters: Any, z: Any, winners: Any, block: int, v: Any, m: Any, rows: Any) -> None:
+    """z = x ∗ filters, max-pooled unless `winners` is empty, `block` strips at a time.
+
+    `filters` are planes of inputs × outputs. `v` and `m` are room for a block's planes of inputs and outputs.
+    """
+    strips, across = len(x) * (x.shape[1] // TILE), x.shape[2] // TILE
+    inputs, outputs = x.shape[3], z.shape[3]
+    for first in range(0, strips, block):
+        count = min(block, strips - first)
+        for s in range(count):
+            transform_inputs(x, first + s, v, s * across, rows)
+        for plane in range(PLANES):
+            _multiply(
+                plane, v, padded(inputs), _ONE, filters, m, (count * across, inputs, outputs), first < 0
+            )
+        for s in range(count):
+            transform_outputs(m, s * across, z, winners, first + s, rows)
+
+
+@kernel(_nrt=False)
+def convolve_backward(
+    x: Any,
+    turned: Any,
+    dz: Any,
+    winners: Any,
+    dx: Any,
+    dw: Any,
+    block: int,
+    v: Any,
+    m: Any,
+    rows: Any,
+    sums: Any,
+) -> None:
+    """The gradients of `convolve`: `dw` of the 3 × 3 × inputs × outputs filters, and `dx` unless it is empty.
+
+    `turned` are the filters' planes as outputs × inputs, and `sums` is room for the planes of their gradient.
+    `dz` must be zero outside the image, and `dx` holds nothing of use there.
+    """
+    strips, across = len(x) * (x.shape[1] // TILE), x.shape[2] // TILE
+    inputs, outputs = x.shape[3], dz.shape[3]
+    for first in range(0, strips, block):
+        count = min(block, strips - first)
+        for s in range(count):
+            transform_inputs(x, first + s, v, s * across, rows)
+            outputs_backward(dz, winners, first + s, m, s * across, rows)
+        for plane in range(PLANES):
+            _multiply(plane, v, _ONE, padded(inputs), m, sums, (inputs, count * across, outputs), first > 0)
+            if dx.size:
+                _multiply(plane, m, outputs, _ONE, turned, v, (count * across, outputs, inputs), first < 0)
+        for s in range(count if dx.size else 0):
+            inputs_backward(v, s * across, dx, first + s, rows)
+    filters_backward(sums, dw, rows)

@@ -1,0 +1,137 @@
+"""Lays out the arrays of the net's layers, and runs the kernels on them, forward and backward."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgcls.kernels.convnet.convolution import ROWS, convolve, convolve_backward
+from imgcls.kernels.convnet.ends import pool_all, pool_all_backward, whiten
+from imgcls.kernels.convnet.normalisation import Size, activate, activate_backward, measure
+from imgcls.kernels.convnet.winograd import PATCH, PLANES, TILE, transform_filters
+from imgcls.kernels.memory import LINE_FLOATS, aligned_empty, aligned_zeros, round_up
+
+Floats = NDArray[np.float32]
+
+_BLOCK_VALUES = 2**11  # in one plane of inputs and one of outputs
+_LEAST_TILES = 32  # in a block: with fewer, fetching the filters takes longer than using them
+
+
+def _planes(values: int) -> tuple[int, int]:
+    """The shape of planes that each take an odd number of cache lines, and so fall in different cache sets."""
+    return PLANES, (round_up(values, LINE_FLOATS) // LINE_FLOATS | 1) * LINE_FLOATS
+
+
+def _tiled(length: int) -> int:
+    return round_up(length, TILE)
+
+
+class Layer:
+    """Convolution, perhaps 2×2 max-pooling, batch normalisation and GELU. Call `refresh` after new `weights`."""
+
+    def __init__(self, weights: Floats, bias: Floats, moments: Floats, pools: bool) -> None:
+        """`weights` are 3 × 3 × inputs × outputs; `moments` are the mean and variance to use when predicting."""
+        self.weights, self.bias, self.moments, self.pools = weights, bias, moments, pools
+        self.inputs, self.outputs = weights.shape[2:]
+        self.planes, self.turned = aligned_zeros(2, *_planes(self.inputs * self.outputs))
+        self.refresh()
+
+    def refresh(self) -> None:
+        rows = aligned_empty((3 * PATCH * LINE_FLOATS,), np.float32)
+        transform_filters(self.weights, self.planes, rows)
+        transform_filters(np.ascontiguousarray(self.weights.swapaxes(2, 3)), self.turned, rows)
+
+
+class Gradient(NamedTuple):
+    """What one layer learns from some images."""
+
+    weights: Floats
+    bias: Floats
+    moments: Floats
+
+
+class _Maps(NamedTuple):
+    """The shapes, for one image, of a layer's input and of its convolution's output; and how to walk them."""
+
+    x: tuple[int, int, int]
+    z: tuple[int, int, int]
+    size: Size
+    block: int
+    v: tuple[int, int]
+    m: tuple[int, int]
+
+    @classmethod
+    def of(cls, layer: Layer, size: Size) -> "_Maps":
+        (rows, columns), stride = map(_tiled, size), 2 if layer.pools else 1
+        inputs, across = round_up(layer.inputs, LINE_FLOATS), columns // TILE
+        block = max(1, max(_LEAST_TILES, _BLOCK_VALUES // (inputs + layer.outputs)) // across)
+        tiles = round_up(block * across, ROWS)
+        x, z = (rows + 2, columns + 2, layer.inputs), (rows // stride, columns // stride, layer.outputs)
+        left = size[0] // stride, size[1] // stride
+        return cls(x, z, left, block, _planes(tiles * inputs), _planes(tiles * layer.outputs))
+
+
+class Workspace:
+    """One thread's room to take up to `count` images of `shape` through the layers and back."""
+
+    def __init__(self, layers: Sequence[Layer], whitening: Floats, shape: Sequence[int], count: int) -> None:
+        """`whitening` is (2·2·channels + 1) × (2·2·channels): the first layer's filters, then its biases."""
+        self._layers, self._maps, size = layers, [], (shape[0], shape[1])
+        for layer in layers:
+            self._maps.append(_Maps.of(layer, size))
+            size = self._maps[-1].size
+        self._whitening = aligned_zeros(len(whitening), LINE_FLOATS)
+        self._whitening[:, : whitening.shape[1]] = whitening
+        last = (size[0] + 2, size[1] + 2, layers[-1].outputs)
+        self._x = [aligned_zeros(count, *each) for each in (*(maps.x for maps in self._maps), last)]
+        self._z = [aligned_zeros(count, *maps.z) for maps in self._maps]
+        self.winners = [
+            np.empty((count * layer.pools, *maps.z), np.uint8)
+            for layer, maps in zip(layers, self._maps, strict=True)
+        ]
+        # The layers take turns with these, which so stay in the cache.
+        self._dx = [self._x[0][:0], *_sharing_memory([x.shape for x in self._x[1:]])]
+        self._v = _sharing_memory([maps.v for maps in self._maps])
+        self._m = _sharing_memory([maps.m for maps in self._maps])
+        self._sums = _sharing_memory([layer.planes.shape for layer in layers])
+        line = max(maps.x[1] * max(maps.x[2], maps.z[2]) for maps in self._maps)
+        self._rows = aligned_zeros(
+            max(PATCH * line + LINE_FLOATS, (shape[0] + 1) * (shape[1] + 1) * shape[2])
+        )
+        self.last_winners = aligned_zeros(count, layers[-1].outputs)
+        self._moments: list[Floats] = []
+
+    def forward(self, images: Floats, views: NDArray[np.int64], training: bool) -> Floats:
+        """Images × the last layer's outputs. In `training`, the layers normalise by these images' moments."""
+        count, self._moments = len(images), []
+        whiten(images, views, self._whitening, self._x[0], self._rows)
+        for n, (layer, maps) in enumerate(zip(self._layers, self._maps, strict=True)):
+            x, z = self._x[n][:count], self._z[n][:count]
+            convolve(x, layer.planes, z, self.winners[n], maps.block, self._v[n], self._m[n], self._rows)
+            self._moments.append(np.zeros_like(layer.moments) if training else layer.moments)
+            if training:
+                measure(z, maps.size, self._moments[n])
+            activate(z, maps.size, self._moments[n], layer.bias, self._x[n + 1])
+        features = np.empty((count, self._layers[-1].outputs), np.float32)
+        pool_all(self._x[-1][:count], self._maps[-1].size, features, self.last_winners)
+        return features
+
+    def backward(self, dfeatures: Floats) -> list[Gradient]:
+        """Each layer's gradient, from that of what `forward` has just given in training."""
+        count, gradients = len(dfeatures), []
+        pool_all_backward(dfeatures, self.last_winners, self._maps[-1].size, self._dx[-1][:count])
+        for n, (layer, maps) in reversed(list(enumerate(zip(self._layers, self._maps, strict=True)))):
+            x, z = self._x[n][:count], self._z[n][:count]
+            dw, sums = np.empty_like(layer.weights), np.zeros_like(layer.moments)
+            activate_backward(z, maps.size, self._moments[n], layer.bias, self._dx[n + 1], sums)
+            room = self._v[n], self._m[n], self._rows, self._sums[n]
+            convolve_backward(x, layer.turned, z, self.winners[n], self._dx[n], dw, maps.block, *room)
+            gradients.append(Gradient(dw, sums[0], self._moments[n]))
+        return gradients[::-1]
+
+
+def _sharing_memory(shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
+    memory = aligned_zeros(max(map(math.prod, shapes)))
+    return [memory[: math.prod(shape)].reshape(shape) for shape in shapes]
