@@ -48,9 +48,9 @@ _wide_tile, _narrow_tile = _register_tile(_WIDE), _register_tile(LANES)
 
 @kernel(_nrt=False)
 def _multiply(plane: int, a: Any, down: int, along: int, b: Any, c: Any, shape: Any, add: bool) -> None:
-    """C = A·B in one plane, or C += A·B. `shape` is (rows, depth, columns), and A[i, p] lies at i·down + p·along.
+    """C = A·B in one plane, or C += A·B. A[i, p] lies at i·down + p·along.
 
-    The rows are rounded up to whole register tiles.
+    `shape` is (rows, depth, columns). The rows are rounded up to whole register tiles.
     """
     rows, _, columns = shape
     for i in range(0, rows, ROWS):

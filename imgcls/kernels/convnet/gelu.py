@@ -1,6 +1,6 @@
 """GELU, x·Φ(x), and its derivative, to about 1e-5. Φ is the normal distribution's.
 
-Φ(x) − ½ and GELU′(x) − ½ are odd, and nearly constant outside ±`_REACH`, so each is x times a polynomial in x².
+Φ(x) − ½ and GELU′(x) − ½ are odd, and nearly constant outside ±`_REACH`. Each is x·P(x²), for a polynomial P.
 """
 
 import math

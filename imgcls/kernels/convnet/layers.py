@@ -20,7 +20,7 @@ _LEAST_TILES = 32  # in a block: with fewer, fetching the filters takes longer t
 
 
 def _planes(values: int) -> tuple[int, int]:
-    """The shape of planes that each take an odd number of cache lines, and so fall in different cache sets."""
+    """Planes that each take an odd number of cache lines, and so fall in different cache sets."""
     return PLANES, (round_up(values, LINE_FLOATS) // LINE_FLOATS | 1) * LINE_FLOATS
 
 
@@ -29,10 +29,10 @@ def _tiled(length: int) -> int:
 
 
 class Layer:
-    """Convolution, perhaps 2×2 max-pooling, batch normalisation and GELU. Call `refresh` after new `weights`."""
+    """Convolution, perhaps 2×2 max-pooling, batch norm and GELU. Call `refresh` after new `weights`."""
 
     def __init__(self, weights: Floats, bias: Floats, moments: Floats, pools: bool) -> None:
-        """`weights` are 3 × 3 × inputs × outputs; `moments` are the mean and variance to use when predicting."""
+        """`weights` are 3 × 3 × inputs × outputs; `moments` are the mean and variance for predicting."""
         self.weights, self.bias, self.moments, self.pools = weights, bias, moments, pools
         self.inputs, self.outputs = weights.shape[2:]
         self.planes, self.turned = aligned_zeros(2, *_planes(self.inputs * self.outputs))

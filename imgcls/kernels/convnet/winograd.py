@@ -106,7 +106,7 @@ def filters_backward(planes: Any, filters: Any, rows: Any) -> None:
 
 @helper
 def _locate(bordered: Any, strip: int) -> tuple[int, int]:
-    """The row at which a strip's patches start, counted through all the images; and its place in its image."""
+    """The row where a strip's patches start, counted through all the images; and its place in its image."""
     image, place = divmod(strip, bordered.shape[1] // TILE)
     return image * bordered.shape[1] + TILE * place, place
 

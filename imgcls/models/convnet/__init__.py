@@ -30,7 +30,7 @@ class ConvNet(Model):
     widths: tuple[Annotated[int, Field(ge=16, le=1024, multiple_of=16)], ...] | None = Field(
         None, min_length=1
     )
-    """Channels in each block, in multiples of 16. A block halves the image; by default they leave 3 to 5 pixels."""
+    """Channels in each block, in multiples of 16. Each halves the image, by default to 3 to 5 pixels."""
     epochs: int | None = Field(None, ge=1, le=1_000_000)
     """Passes over the images; by default 8 for 50,000 images, and more for fewer."""
     views: int | None = Field(None, ge=1, le=2 * len(_SHIFTS))
@@ -38,8 +38,8 @@ class ConvNet(Model):
     shift: int | None = Field(None, ge=0)
     """The most pixels by which training moves an image; by default a sixteenth of its side."""
     batch_size: int | None = Field(None, ge=SHARD, le=4096, multiple_of=SHARD)
-    """Images in a step, in multiples of 32, each of which can use a core; by default 256, or fewer for small sets."""
-    learning_rate: float | None = Field(None, gt=0)
+    """Images in a step, in multiples of 32; each 32 can use a core. By default 64 to 256."""
+    learning_rate: float | None = Field(None, gt=0, le=1)
     """The convolutions' first step size, which falls to zero; by default it is lower for longer training."""
 
     title: ClassVar[str] = "convolutional net"

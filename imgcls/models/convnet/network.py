@@ -1,8 +1,8 @@
 """The net's weights, and its forward and backward passes.
 
-A frozen whitening layer, then a block for each width: convolution, max-pool, batch norm and GELU, and the same
-again without the pooling. The largest value of each channel then goes to a linear head. The design is that of
-Jordan's airbench (2024).
+A frozen whitening layer, then a block for each width: convolution, max-pool, batch norm and GELU, and the
+same again without the pooling. The largest value of each channel then goes to a linear head. The design is
+that of Jordan's airbench (2024).
 """
 
 import math

@@ -29,7 +29,7 @@ class Nesterov:
 
 
 class Muon(Nesterov):
-    """For filters, 3 × 3 × inputs × outputs. Batch norm cancels their size, so that is held at one an output."""
+    """For filters, 3 × 3 × inputs × outputs. Batch norm cancels their length, which is held near 1."""
 
     def step(self, gradient: Floats, pace: float) -> None:
         outputs = self.weights.shape[-1]

@@ -23,7 +23,7 @@ from imgcls.support.progress import progress
 from imgcls.support.threads import map_threads, spans
 
 _MUON_MOMENTUM, _MOMENTUM = 0.6, 0.85
-_BIAS_RATE, _HEAD_RATE, _DECAY = 0.053, 0.67, 2e-6  # for each image of a batch
+_BIAS_RATE, _HEAD_RATE, _DECAY = 13.5, 2.7, 5e-4
 _MOMENTS_KEPT = 0.6
 _RECORDS = 20
 _CURVE_ROWS = 1000
@@ -42,10 +42,12 @@ class Learner:
     """A net and its optimisers."""
 
     def __init__(self, net: Network, learning_rate: float, batch_size: int) -> None:
-        self.net, decay = net, _DECAY * batch_size
+        self.net, (width, classes) = net, net.head.shape
+        # The loss curves more steeply where the features are many or the classes few.
+        gentle = min(classes, 10) / 10 / batch_size
         self._filters = [Muon(layer.weights, learning_rate, _MUON_MOMENTUM) for layer in net.layers]
-        self._biases = [Nesterov(layer.bias, _BIAS_RATE, _MOMENTUM, decay) for layer in net.layers]
-        self._head = Nesterov(net.head, _HEAD_RATE / len(net.head) ** 2, _MOMENTUM, decay)
+        self._biases = [Nesterov(layer.bias, _BIAS_RATE * gentle, _MOMENTUM, _DECAY) for layer in net.layers]
+        self._head = Nesterov(net.head, _HEAD_RATE * gentle / width, _MOMENTUM, _DECAY)
 
     def step(
         self, x: Matrix, views: NDArray[np.int64], labels: NDArray[np.int64], weights: Floats, pace: float

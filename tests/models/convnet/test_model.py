@@ -138,9 +138,10 @@ def test_the_first_filters_are_the_part_of_the_first_convolution_that_is_linear(
     np.testing.assert_allclose(np.sort(image.ravel() @ filters.weights), np.sort(expected), atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_training_that_blows_up_says_so():
     with pytest.raises(DivergedError, match="learning_rate"):
-        ConvNet(widths=(16,), epochs=3, learning_rate=1e30).fit(stripes(), 0)
+        SMALL.model_copy(update={"learning_rate": 1e30}).fit(stripes(), 0)
 
 
 @pytest.mark.parametrize(
