@@ -1,8 +1,7 @@
-import json
+import os
 import subprocess
 import sys
-from dataclasses import replace
-from importlib.util import find_spec
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,16 +18,7 @@ STAGED = {"hidden_sizes": [8] * 4, "depths": [1] * 4}
 
 
 @pytest.fixture
-def transformers(missing):
-    if not find_spec("transformers"):
-        missing("the `embed` extra is not installed")
-    import transformers
-
-    return transformers
-
-
-@pytest.fixture
-def folder(transformers, tmp_path):
+def folder(transformers, tmp_path, write_json):
     """A tiny classifier. Like most vision transformers that were saved as one, it has no pooler."""
     transformers.set_seed(0)
     config = transformers.ViTConfig(**PATCHED)
@@ -39,33 +29,8 @@ def folder(transformers, tmp_path):
 
 
 @pytest.fixture
-def samples(pictures, samples_of):
-    return samples_of(pictures(12, 20, 24, 3))
-
-
-@pytest.fixture
-def passes(transformers, monkeypatch):
-    """Grows by one for each image that goes through the network."""
-    from imgcls.features.embedding.torch_backbone import TorchBackbone
-
-    seen, embed = [], TorchBackbone.embed
-    monkeypatch.setattr(
-        TorchBackbone, "embed", lambda self, pictures: seen.extend(pictures) or embed(self, pictures)
-    )
-    return seen
-
-
-def write_json(path, **changes):
-    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | changes))
-
-
-def embedded(model, samples, crop="centre", **settings):
-    feature = Embedding(model=str(model), crop=crop, **settings)
-    state = feature.fit(samples, np.random.default_rng(0))
-    vectors = feature.extract(state, samples)
-    assert vectors.dtype == np.float32
-    assert vectors.shape == (len(samples), feature.width(state, samples.shape))
-    return vectors
+def embedded(embedded):
+    return partial(embedded, crop="centre")
 
 
 def class_tokens(transformers, folder, images):
@@ -73,23 +38,63 @@ def class_tokens(transformers, folder, images):
     return [pipeline(Image.fromarray(image))[0][0] for image in images]
 
 
-def with_files(samples, originals, folder):
-    files = [str(folder / f"{number}.png") for number in range(len(originals))]
-    for file, original in zip(files, originals, strict=True):
-        Image.fromarray(original).save(file)
-    return replace(samples, files=files, file_ids=np.arange(len(files), dtype=np.uint64))
+def test_a_hub_model_sees_its_own_crop_or_the_whole_picture(transformers, embedded, pictures, samples_of):
+    name, samples = "microsoft/resnet-50", samples_of(pictures(1, 150, 260, 3))
+    pipeline, picture = (
+        transformers.pipeline("image-feature-extraction", name),
+        Image.fromarray(samples.store[0]),
+    )
+    np.testing.assert_allclose(embedded(name, samples)[0], np.ravel(pipeline(picture, pool=True)), atol=1e-3)
+    pipeline.image_processor.do_resize = False
+    expected = np.ravel(pipeline(picture.resize((224, 224), Image.Resampling.BICUBIC), pool=True))
+    np.testing.assert_allclose(embedded(name, samples, crop="none")[0], expected, atol=1e-3)
 
 
-def test_a_hub_model_equals_the_pipeline_of_transformers(transformers, pictures, samples_of, tmp_path):
-    name = "microsoft/resnet-50"
-    originals = pictures(2, 150, 260, 3)
-    samples = with_files(samples_of(originals[:, ::8, ::8]), originals, tmp_path)
-    pipeline = transformers.pipeline("image-feature-extraction", name)
-    expected = [np.ravel(pipeline(file, pool=True)) for file in samples.files]
-    np.testing.assert_allclose(embedded(name, samples), expected, atol=1e-3)
+def test_a_timm_model_equals_what_timm_gives(embedded, pictures, samples_of):
+    timm = pytest.importorskip(
+        "timm", reason="needs timm, and a torchvision that suits the installed PyTorch"
+    )
+    name, samples = "timm/resnet18.a1_in1k", samples_of(pictures(1, 150, 260, 3))
+    network, picture = (
+        timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0),
+        Image.fromarray(samples.store[0]),
+    )
+    data = timm.data.resolve_model_data_config(network)
+    for crop, changes in (("centre", {}), ("none", {"crop_mode": "squash", "crop_pct": 1.0})):
+        expected = network.eval()(timm.data.create_transform(**data | changes)(picture)[None]).detach()
+        np.testing.assert_allclose(embedded(name, samples, crop=crop), expected, atol=1e-4)
 
 
-def test_a_pooler_that_was_never_trained_is_not_used(transformers, folder, samples):
+def test_a_timm_model_without_timm_gives_the_command(transformers, embedded, samples, monkeypatch):
+    monkeypatch.setitem(sys.modules, "timm", None)
+    with pytest.raises(ImgclsError, match=r'needs timm\. .*pip install "\.\[embed\]"'):
+        embedded("timm/resnet18.a1_in1k", samples, size=64)
+
+
+def test_tf32_is_off_for_a_while_and_then_as_it_was(transformers):
+    import torch
+
+    from imgcls.features.embedding.torch_backbone import _without_tf32
+
+    with _without_tf32():
+        assert not torch.backends.cudnn.allow_tf32
+        assert not torch.backends.cuda.matmul.allow_tf32
+    assert torch.backends.cudnn.allow_tf32
+
+
+def test_the_hubs_client_loads_with_its_telemetry_off(transformers):
+    script = """
+from imgcls.features.embedding import Embedding
+Embedding(model="timm/resnet18.a1_in1k").require_available()
+from huggingface_hub import constants
+assert constants.HF_HUB_DISABLE_TELEMETRY
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], check=True, env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "0"}
+    )
+
+
+def test_a_pooler_that_was_never_trained_is_not_used(transformers, folder, samples, embedded):
     expected = class_tokens(transformers, folder, samples.store)
     np.testing.assert_allclose(embedded(folder, samples), expected, atol=1e-4)
 
@@ -104,7 +109,9 @@ def test_a_pooler_that_was_never_trained_is_not_used(transformers, folder, sampl
         ("poolformer", STAGED, lambda output: output.last_hidden_state[0].mean((1, 2))),
     ],
 )
-def test_other_architectures_give_their_usual_vector(transformers, folder, samples, kind, options, vector):
+def test_other_architectures_give_their_usual_vector(
+    transformers, folder, samples, kind, options, vector, embedded
+):
     model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **options)).eval()
     model.save_pretrained(folder)
     model.config.mask_ratio = 0.0
@@ -113,39 +120,13 @@ def test_other_architectures_give_their_usual_vector(transformers, folder, sampl
     np.testing.assert_allclose(embedded(folder, samples)[0], vector(output).detach(), atol=1e-4)
 
 
-def test_originals_mirrors_and_stored_pixels_are_kept_apart(
-    transformers, folder, samples, pictures, tmp_path
-):
-    originals = pictures(12, 50, 40, 3, seed=1)
-    filed = with_files(replace(samples, ids=np.arange(12, dtype=np.uint64)), originals, tmp_path)
-    stored = replace(filed, files=None, file_ids=None)
-    for chosen, images in ((filed, originals), (stored, samples.store)):
-        for view, seen in ((chosen, images), (chosen.mirror(), images[:, :, ::-1])):
-            expected = class_tokens(transformers, folder, seen[[7, 3]])
-            np.testing.assert_allclose(embedded(folder, view.select(np.array([7, 3]))), expected, atol=1e-4)
-
-
-def test_grey_images_count_as_three_equal_channels(folder, pictures, samples_of):
-    grey = pictures(2, 8, 8, 1)
-    expected = embedded(folder, samples_of(grey.repeat(3, axis=3)))
-    np.testing.assert_array_equal(embedded(folder, samples_of(grey)), expected)
-
-
-def test_a_thin_strip_is_cut_to_its_middle(folder, pictures, samples_of):
+def test_a_thin_strip_is_cut_to_its_middle(folder, pictures, samples_of, embedded):
     strip = pictures(1, 2, 200_000, 3)
     expected = embedded(folder, samples_of(strip[:, :, 100_000 - 32 : 100_000 + 32]))
     np.testing.assert_array_equal(embedded(folder, samples_of(strip)), expected)
 
 
-def test_only_new_images_cost_a_pass(folder, samples, passes):
-    first = embedded(folder, samples.select(np.array([4, 5, 5, 6])))
-    assert len(passes) == 3
-    everything = embedded(folder, samples)
-    assert len(passes) == 12
-    np.testing.assert_array_equal(everything[[4, 5, 5, 6]], first)
-
-
-def test_threads_change_nothing_and_are_left_as_they_were(folder, samples, monkeypatch, tmp_path):
+def test_threads_change_nothing_and_are_left_as_they_were(folder, samples, monkeypatch, tmp_path, embedded):
     import torch
 
     before, results = torch.get_num_threads(), []
@@ -157,27 +138,13 @@ def test_threads_change_nothing_and_are_left_as_they_were(folder, samples, monke
     assert torch.get_num_threads() == before
 
 
-def test_changed_weights_are_reported_and_get_their_own_cache(folder, samples):
-    from safetensors.numpy import load_file, save_file
-
-    feature = Embedding(model=str(folder), crop="centre")
-    state = feature.fit(samples, np.random.default_rng(0))
-    before = feature.extract(state, samples)
-    weights = load_file(folder / "model.safetensors")
-    save_file({name: 2 * value for name, value in weights.items()}, folder / "new")
-    (folder / "new").replace(folder / "model.safetensors")
-    with pytest.raises(ImgclsError, match="has changed since this run was trained"):
-        feature.extract(state, samples)
-    assert abs(embedded(folder, samples) - before).max() > 0.1
-
-
-def test_pickled_weights_are_refused(folder, samples):
+def test_pickled_weights_are_refused(folder, samples, embedded):
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(SettingError, match=r"has no model\.safetensors"):
         embedded(folder, samples)
 
 
-def test_a_config_cannot_point_at_a_pickle_or_a_hub_kernel(folder, samples):
+def test_a_config_cannot_point_at_a_pickle_or_a_hub_kernel(folder, samples, embedded, write_json):
     expected = embedded(folder, samples)
     (folder / "adapter_model.bin").write_bytes(b"would fail if it were read")
     write_json(
@@ -196,7 +163,7 @@ def test_a_config_cannot_point_at_a_pickle_or_a_hub_kernel(folder, samples):
         ),
     ],
 )
-def test_a_models_own_code_is_never_run(folder, samples, tmp_path, file, changes):
+def test_a_models_own_code_is_never_run(folder, samples, tmp_path, file, changes, embedded, write_json):
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
     write_json(folder / file, **changes)
     with pytest.raises(SettingError, match="own code is never run"):
@@ -215,35 +182,35 @@ def test_a_models_own_code_is_never_run(folder, samples, tmp_path, file, changes
         ({"quantization_config": {"quant_method": "fp8"}}, "quantised"),
     ],
 )
-def test_a_model_that_does_not_add_up_is_refused(folder, samples, changes, message):
+def test_a_model_that_does_not_add_up_is_refused(folder, samples, changes, message, embedded, write_json):
     write_json(folder / "config.json", **changes)
     with pytest.raises(SettingError, match=message):
         embedded(folder, samples)
 
 
-def test_preprocessing_that_the_network_cannot_take_is_refused(folder, samples):
+def test_preprocessing_that_the_network_cannot_take_is_refused(folder, samples, embedded, write_json):
     write_json(folder / "preprocessor_config.json", crop_size=24)
     with pytest.raises(SettingError, match="cannot be used"):
         embedded(folder, samples)
 
 
-def test_a_folder_that_is_not_there_is_named(transformers, samples, tmp_path):
+def test_a_folder_that_is_not_there_is_named(transformers, samples, tmp_path, embedded):
     with pytest.raises(SettingError, match=r"there is no folder .*nowhere"):
         embedded(tmp_path / "nowhere", samples)
 
 
-def test_a_name_that_the_hub_cannot_have_is_named(transformers, samples):
+def test_a_name_that_the_hub_cannot_have_is_named(transformers, samples, embedded):
     with pytest.raises(ImgclsError, match="a/b/c is not a folder, and could not be fetched"):
         embedded("a/b/c", samples)
 
 
-def test_without_the_extra_the_error_gives_the_command(samples, monkeypatch):
+def test_without_the_extra_the_error_gives_the_command(samples, monkeypatch, embedded):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImgclsError, match=r'pip install "\.\[embed\]"'):
         embedded("microsoft/resnet-50", samples)
 
 
-def test_pytorch_is_not_imported_while_every_image_is_cached(folder, samples, tmp_path):
+def test_pytorch_is_not_imported_while_every_image_is_cached(folder, samples, tmp_path, embedded):
     embedded(folder, samples)
     np.savez(tmp_path / "samples.npz", store=samples.store, ids=samples.ids, rows=samples.rows)
     script = f"""
