@@ -1,6 +1,5 @@
 """Finding a pretrained model's files, here or on the Hugging Face hub, and naming their revision."""
 
-import os
 from functools import cache, partialmethod
 from importlib.util import find_spec
 from pathlib import Path
@@ -61,19 +60,20 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def require_extra(model: str, packages: tuple[str, ...] = ("torch", "transformers")) -> None:
-    """Call before importing any of the `embed` extra. Imports none of it."""
+    """Imports none of the packages."""
     if lacking := [name for name in packages if not find_spec(name)]:
         raise ImgclsError(
             f'{model} needs {" and ".join(lacking)}. In your clone of imgcls, run: pip install ".[embed]". '
             "DINOv2 (facebook/dinov2-small, -base and -large) and .onnx files need no extra."
         )
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # the hub's client reads this as it loads
 
 
 def _download(name: str, revision: str | None) -> Path:
     require_extra(name)
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
     from huggingface_hub.utils import tqdm
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # the variable of this name is read only as the client loads
 
     # No bar unless a terminal is watching and there is something to wait for.
     start = partialmethod(tqdm.__init__, delay=1, leave=False)

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from functools import partial
@@ -82,16 +81,17 @@ def test_tf32_is_off_for_a_while_and_then_as_it_was(transformers):
     assert torch.backends.cudnn.allow_tf32
 
 
-def test_the_hubs_client_loads_with_its_telemetry_off(transformers):
-    script = """
-from imgcls.features.embedding import Embedding
-Embedding(model="timm/resnet18.a1_in1k").require_available()
-from huggingface_hub import constants
-assert constants.HF_HUB_DISABLE_TELEMETRY
-"""
-    subprocess.run(
-        [sys.executable, "-c", script], check=True, env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "0"}
-    )
+def test_the_hubs_client_is_used_with_its_telemetry_off(transformers, monkeypatch):
+    import huggingface_hub
+
+    def download(*_, **__):
+        raise OSError(f"sent {huggingface_hub.utils.build_hf_headers()['user-agent']}")
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", False)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    with pytest.raises(ImgclsError, match="sent") as caught:
+        Embedding(model="some/model").require_available()
+    assert "torch" not in str(caught.value)  # with telemetry, it tells of the installed packages
 
 
 def test_a_pooler_that_was_never_trained_is_not_used(transformers, folder, samples, embedded):
