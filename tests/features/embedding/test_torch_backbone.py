@@ -32,15 +32,20 @@ def embedded(embedded):
     return partial(embedded, crop="centre")
 
 
+def pipeline_of(transformers, model):
+    processor = transformers.AutoImageProcessor.from_pretrained(model, backend="pil")
+    return transformers.pipeline("image-feature-extraction", str(model), image_processor=processor)
+
+
 def class_tokens(transformers, folder, images):
-    pipeline = transformers.pipeline("image-feature-extraction", str(folder))
+    pipeline = pipeline_of(transformers, folder)
     return [pipeline(Image.fromarray(image))[0][0] for image in images]
 
 
 def test_a_hub_model_sees_its_own_crop_or_the_whole_picture(transformers, embedded, pictures, samples_of):
     name, samples = "microsoft/resnet-50", samples_of(pictures(1, 150, 260, 3))
     pipeline, picture = (
-        transformers.pipeline("image-feature-extraction", name),
+        pipeline_of(transformers, name),
         Image.fromarray(samples.store[0]),
     )
     np.testing.assert_allclose(embedded(name, samples)[0], np.ravel(pipeline(picture, pool=True)), atol=1e-3)
