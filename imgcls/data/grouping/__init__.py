@@ -1,16 +1,28 @@
 """Which images must stay together: copies of one picture, and other shots of one object or scene."""
 
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.data.dataset import Collection
-from imgcls.data.identity import components, linked_rows, text_ids
-from imgcls.support.threads import spans
+from imgcls.data.grouping.filters import SIDE, Greys, to_grey
+from imgcls.data.grouping.joining import COPIES, LOOKALIKES, SIGNED_COPIES, Sets, join
+from imgcls.data.grouping.pairs import measure_pairs
+from imgcls.data.grouping.vectors import nearly_equal
+from imgcls.data.identity import linked_rows, row_ids, text_ids
+from imgcls.support.cache import cached_array, content_key
+from imgcls.support.threads import single_threaded_blas, spans
 
-_EXPORT_NAME = re.compile(r"([^/\\]+)\.rf\.[0-9a-f]{32}\.\w+$")
+_METHOD = "grouping 1"
+"""Part of the cache's keys: it must change with anything that changes a result."""
+_EXPORT_NAME = re.compile(r"([^/\\]+)\.rf\.[0-9A-Za-z]+\.\w+$")
+_SIGNATURE_SIDE = 16
+_FEWEST_PIXELS = 256
+"""Any two smaller pictures of one kind can be laid over each other, so only identical ones are joined."""
+_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -24,41 +36,85 @@ class Grouping:
 
 
 def group_rows(found: Collection) -> Grouping:
-    """The sets depend on the rows' content alone: not on their labels, their order or `data.image_size`."""
-    rows = np.arange(len(found.labels))
-    matches = (_EXPORT_NAME.search(found.name_of(row)) for row in rows.tolist())
-    same = linked_rows(found.samples.ids, found.originals, text_ids(m[1] if m else "" for m in matches))
-    if not found.samples.are_images or not len(rows):
-        return Grouping(same, same)
-    units, links = _units(signatures(found, rows)), [np.stack([rows, same])]
-    for span in spans(len(rows), 1024):
-        first, second = np.nonzero(units[span] @ units.T > 0.978)
-        links.append(np.stack([first + span.start, second]))
-    copies = components(len(rows), np.concatenate(links, axis=1))
-    if len(np.unique(copies)) < 12:
-        copies = same
-    return Grouping(copies, copies)
+    """The sets do not depend on the order of the rows, on the threads or on `data.image_size`."""
+    samples, count = found.samples, len(found.labels)
+    if not count:
+        return Grouping(np.empty(0, np.int64), np.empty(0, np.int64))
+    files = "" if samples.file_ids is None else samples.file_ids
+    key = content_key(_METHOD, found.originals, files, found.sizes, repr(samples.decoding))
+    copies, lookalikes = cached_array(key, (2, count), np.uint64, lambda: _by_content(found))
+    # Exports of different pictures can share a name such as 1.jpg, but then seldom a label too.
+    sources = [match[1] if (match := _EXPORT_NAME.search(found.name_of(row))) else "" for row in range(count)]
+    labelled = (
+        source and f"{label} {source}" for source, label in zip(sources, found.labels.tolist(), strict=True)
+    )
+    same = samples.ids, found.originals
+    return Grouping(
+        linked_rows(*same, copies, text_ids(labelled)), linked_rows(*same, lookalikes, text_ids(sources))
+    )
 
 
 def signatures(found: Collection, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
-    """A row of at most 256 bytes for each of `rows`, by which `copies_among` knows its copies."""
-    from imgcls.data.readers.arrays import resized
+    """For each of `rows`, 256 bytes by which `copies_among` knows its copies; none for feature vectors.
 
+    They are the picture in grey at 16×16. Runs keep them, so that must not change.
+    """
     if not found.samples.are_images or not len(rows):
-        return np.empty((len(rows), 0), np.uint8)
-    images = (found.thumbnails() if found.thumbnails else found.samples.store)[rows]
-    return resized(resized(images, (32, 32, images.shape[3])), (16, 16, 1)).reshape(len(rows), -1)
+        return np.empty((len(rows), _SIGNATURE_SIDE**2 * found.samples.are_images), np.uint8)
+    greys = np.concatenate([greys for greys, _ in _thumbnails(found, rows, identify=False)])
+    sums = sum(greys[:, y::2, x::2].astype(np.uint16) for y in (0, 1) for x in (0, 1))
+    return np.asarray((sums + 2) // 4, np.uint8).reshape(len(rows), -1)
 
 
 def copies_among(found: Collection, rows: NDArray[np.intp], known: NDArray[np.uint8]) -> NDArray[np.bool_]:
     """Which of `rows` are copies, altered or not, of an image whose signature is in `known`."""
-    if not known.size or not len(rows):
+    if not (known.size and len(rows) and found.samples.are_images):
         return np.zeros(len(rows), np.bool_)
-    asked, units = _units(signatures(found, rows)), _units(known)
-    return np.concatenate([(asked[span] @ units.T).max(axis=1) > 0.978 for span in spans(len(rows), 1024)])
+    both = np.concatenate([known, signatures(found, rows)])
+
+    def compare() -> list[NDArray[np.uint64]]:
+        from imgcls.data.readers.arrays import resized
+
+        small = both.reshape(-1, _SIGNATURE_SIDE, _SIGNATURE_SIDE, 1)
+        greys, ids = resized(small, (SIDE, SIDE, 1))[..., 0], row_ids(small)
+        return [_keys(ids, lambda rows: [join(measure_pairs(greys[rows]), SIGNED_COPIES)])[0]]
+
+    keys = cached_array(content_key(_METHOD, both), (len(both),), np.uint64, compare)
+    return np.isin(keys[len(known) :], keys[: len(known)]) & (np.ptp(both[len(known) :], axis=1) > 0)
 
 
-def _units(small: NDArray[np.uint8]) -> NDArray[np.float32]:
-    grey = small.reshape(-1, 16, 16).astype(np.float32)
-    edges = np.hstack([np.diff(grey, axis=axis).reshape(len(grey), -1) for axis in (1, 2)])
-    return np.asarray(edges / (np.linalg.norm(edges, axis=1, keepdims=True) + 1e-6))
+def _by_content(found: Collection) -> list[NDArray[np.uint64]]:
+    """A key for each row's copies, and one for its look-alikes."""
+    samples = found.samples
+    if not samples.are_images:
+        return _keys(samples.ids, lambda rows: [nearly_equal(samples.store, rows)] * 2)
+    greys, ids = map(np.concatenate, zip(*_thumbnails(found, samples.rows, identify=True), strict=True))
+
+    def compare(rows: NDArray[np.intp]) -> list[Sets]:
+        pairs = measure_pairs(greys[rows])
+        copies = join(pairs, COPIES)
+        return [copies, join(pairs, LOOKALIKES, copies)]
+
+    return _keys(ids, compare)
+
+
+def _keys(
+    ids: NDArray[np.uint64], compare: Callable[[NDArray[np.intp]], list[Sets]]
+) -> list[NDArray[np.uint64]]:
+    """Compare one row of each id, in the order of the ids: that is random, and yet fixed by the content."""
+    distinct, rows, places = np.unique(ids, return_index=True, return_inverse=True)
+    with single_threaded_blas():  # so that sums are rounded alike on any number of cores
+        return [distinct[sets][places] for sets in compare(rows)]
+
+
+def _thumbnails(
+    found: Collection, rows: NDArray[np.intp], identify: bool
+) -> Iterator[tuple[Greys, NDArray[np.uint64]]]:
+    """Blocks of the rows in grey, blank if they are too small, with hashes of their colour if asked."""
+    from imgcls.data.readers.arrays import resized
+
+    store = found.thumbnails() if found.thumbnails else found.samples.store
+    for span in spans(len(rows), _BLOCK):
+        images = resized(store[rows[span]], (SIDE, SIDE, store.shape[3]))
+        large = found.sizes[rows[span]].prod(axis=1, dtype=np.int64) >= _FEWEST_PIXELS
+        yield to_grey(images) * large[:, None, None], row_ids(images[: len(images) * identify])
