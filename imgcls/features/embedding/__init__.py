@@ -68,7 +68,7 @@ class Embedding(Feature):
         elif not self.runs_on_onnx(self._revision()):
             require_extra(self.model)
 
-    def settled(self) -> Self:
+    def resolved(self, shape: tuple[int, ...] = ()) -> Self:
         """These settings with the values that this model really uses."""
         if self._is_dinov2(None):
             return self.model_copy(update={"size": self.size or _USUAL_SIZE})
@@ -121,7 +121,7 @@ class Embedding(Feature):
 
     def backbone(self, revision: str) -> Backbone:
         with _loading, blaming(self.model, _REMEDY):
-            return _load(self.settled(), revision, cache_dir())
+            return _load(self.resolved(), revision, cache_dir())
 
     def _published(self, revision: str | None) -> Published | None:
         published = None if is_local(self.model) else PUBLISHED.get(self.model)
@@ -134,7 +134,7 @@ class Embedding(Feature):
         return published.revision if (published := self._published(None)) else locate(self.model)[1]
 
     def _graph_key(self, revision: str) -> str:
-        return content_key(__version__, revision, self.settled().model_dump_json(exclude={"model", "crop"}))
+        return content_key(__version__, revision, self.resolved().model_dump_json(exclude={"model", "crop"}))
 
     def _cache(self, revision: str, samples: Samples) -> "VectorCache":
         from imgcls.features.embedding.vector_cache import VectorCache
