@@ -16,8 +16,9 @@ from benchmarks.harness import Comparison, best_of, imgcls_command, run_cases, r
 from benchmarks.search_peers import time_peers
 from imgcls.kernels.cpu import FEATURES
 from imgcls.kernels.search import nearest
+from imgcls.reference import brute_force
 from imgcls.support.threads import map_threads, thread_count
-from tests.kernels.search.reference import AVX2_ONLY, brute_force
+from tests.kernels.search.reference import AVX2_ONLY
 
 
 class Case(NamedTuple):

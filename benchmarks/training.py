@@ -130,7 +130,8 @@ def grid():
     training, held = split(pixels("cifar10"), 45_000, "none", bias_trick=True)
     pairs = [(rate, reg) for rate in (5e-8, 1e-7, 2e-7, 4e-7) for reg in (1e4, 2.5e4, 5e4, 1e5)]
     candidates = [Svm(learning_rate=rate, reg=reg, **COURSE) for rate, reg in pairs]
-    ours, labels = best_of(partial(Svm.predict_together, candidates, training, held.x, 0))
+    ours, predictions = best_of(partial(Svm.predict_together, candidates, training, held.x, 0))
+    labels = [prediction.labels for prediction in predictions]
     values, queries = training.x.dense(), held.x.dense()
     theirs, wanted = best_of(
         lambda: [
@@ -141,7 +142,7 @@ def grid():
     means = [np.mean([accuracy(each, held) for each in side]) for side in (labels, wanted)]
     note = f"mean accuracy {means[0]:.1%}, against {means[1]:.1%}"
     return Comparison(
-        "a grid of 16 SGD runs", ours, {"PyTorch": theirs}, 10, abs(means[0] - means[1]) < 0.01, note
+        "a grid of 16 SGD runs", ours, {"PyTorch": theirs}, 8, abs(means[0] - means[1]) < 0.01, note
     )
 
 

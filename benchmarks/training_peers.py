@@ -52,12 +52,12 @@ def objective(training, weights, bias, reg, hinge):
 
 def svm_lower_bound(training, reg):
     """The dual objective under the bias trick. Any multipliers in [0, 1] bound the optimum from below."""
-    x, labels, classes = training.x, training.labels, training.class_count
-    loss = Hinge(labels, classes, 1.0)
-    FullBatch(x, Spread.of(x), classes).minimise(loss, reg, "l2", 1e-5, 500)
+    x, labels = training.x, training.labels
+    loss = Hinge(training, 1.0)
+    FullBatch(training, Spread.of(x)).minimise(loss, reg, "l2", 1e-5, 500)
     true = labels, np.arange(len(x))
-    slopes = loss.anchors.astype(np.float64).clip(0, 1)
-    slopes[true] = 0
-    total = slopes.sum()
-    slopes[true] = -slopes.sum(axis=0)
-    return total / len(x) - np.sum((slopes @ x.dense(np.float64) / len(x)) ** 2) / (4 * reg)
+    multipliers = loss.anchors.astype(np.float64).clip(0, 1)
+    multipliers[true] = 0
+    total = multipliers.sum()
+    multipliers[true] = -multipliers.sum(axis=0)
+    return total / len(x) - np.sum((multipliers @ x.dense(np.float64) / len(x)) ** 2) / (4 * reg)

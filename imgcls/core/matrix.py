@@ -12,7 +12,6 @@ from imgcls.support.resources import require_memory
 from imgcls.support.threads import map_threads, spans
 
 _BLOCK_VALUES = 2**21
-_PANEL = 256
 
 
 @dataclass(frozen=True)
@@ -85,13 +84,3 @@ class Matrix:
 
         map_threads(fill, self.blocks())
         return out
-
-
-def add_products(gram: NDArray[Any], vectors: NDArray[Any]) -> None:
-    """Add `vectors @ vectors.T` to the lower triangle, in panels that do not depend on the threads."""
-
-    def add(panel: slice) -> None:
-        gram[panel, : panel.start] += vectors[panel] @ vectors[: panel.start].T
-        gram[panel, panel] += vectors[panel] @ vectors[panel].T  # NumPy does half the work for this form
-
-    map_threads(add, reversed(spans(len(gram), _PANEL)))

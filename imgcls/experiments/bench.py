@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from imgcls.config.load import ConfigSource
 from imgcls.config.overrides import Overrides
 from imgcls.core.errors import ImgclsError, SettingError
-from imgcls.experiments.distances import VARIANTS, Floats
 from imgcls.experiments.job import Job
 from imgcls.experiments.result_tables import bench_table
 from imgcls.features.table import feature_table, fit_features
+from imgcls.kernels.selection import smallest
 from imgcls.models.knn import Knn
+from imgcls.reference.distances import VARIANTS, Floats
 from imgcls.support.progress import progress
 from imgcls.support.resources import describe_hardware, require_memory
 
@@ -44,7 +45,7 @@ def bench(
     most = min(len(queries), max(1, _MOST_DISTANCES // len(train)))
 
     def classic(variant: Callable[[Floats, Floats], Floats], count: int) -> Neighbours:
-        return _smallest(variant(queries[:count].astype(np.float64), floats), knn.k)
+        return smallest(variant(queries[:count].astype(np.float64), floats), knn.k)
 
     def tuned(metric: str, count: int) -> Neighbours:
         return nearest(train, queries[:count], knn.k, metric)
@@ -87,15 +88,6 @@ def _rows(job: Job) -> tuple[NDArray[Any], NDArray[Any]]:
     state = recipe.preprocessing.fit(tables[0], recipe.seed)
     train, queries = (Knn().search_space(recipe.preprocessing.apply(state, x))[0].raw() for x in tables)
     return train, queries
-
-
-def _smallest(distances: Floats, k: int) -> Neighbours:
-    """The k least of each row, ordered by (distance, index), without sorting the whole row."""
-    limits = np.partition(distances, k - 1, axis=1)[:, k - 1 : k]
-    rows, columns = np.nonzero(distances <= limits)
-    columns = columns[np.lexsort((distances[rows, columns], rows))]
-    indices = columns[np.searchsorted(rows, np.arange(len(distances)))[:, None] + np.arange(k)]
-    return np.take_along_axis(distances, indices, axis=1), indices
 
 
 def _time(

@@ -3,14 +3,14 @@
 The emitters take an IR builder and LLVM vectors. All but `dot_pairs` have a portable form.
 """
 
-import platform
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils, codegen, config
 
-_ARM = platform.machine().lower() in ("arm64", "aarch64")
+# Under emulation the machine is not what this process runs as, and LLVM compiles for the process.
+_ARM = binding.get_process_triple().startswith(("arm64", "aarch64"))
 _FLAGS = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 FEATURES = frozenset(flag[1:] for flag in _FLAGS.split(",") if flag.startswith("+"))
 """What the compile target may use: the host's features, unless NUMBA_CPU_FEATURES says otherwise."""

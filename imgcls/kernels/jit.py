@@ -86,7 +86,10 @@ def _source_stamp(path: Path) -> str:
 
 
 class _KernelCache(caching.NullCache):  # type: ignore[misc]
-    """An entry that is missing, damaged or cannot be saved only costs the time to compile it."""
+    """An entry that is missing, damaged or cannot be saved only costs the time to compile it.
+
+    So does any other failure here, since these parts of Numba are private and may change.
+    """
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
         self.source = Path(function.__code__.co_filename)
@@ -102,19 +105,22 @@ class _KernelCache(caching.NullCache):  # type: ignore[misc]
         yield cache_dir() / "kernels" / name
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        for path in self._paths(signature, context.codegen()):
-            with suppress(OSError):
-                entry = path.read_bytes()
-                if entry[:4] == _checksum(path, entry[4:]):
-                    runtime.rtsys.initialize(context)
-                    return compiler.CompileResult._rebuild(context, *pickle.loads(entry[4:]))
+        with suppress(Exception):
+            for path in self._paths(signature, context.codegen()):
+                with suppress(OSError):
+                    entry = path.read_bytes()
+                    if entry[:4] == _checksum(path, entry[4:]):
+                        runtime.rtsys.initialize(context)
+                        return compiler.CompileResult._rebuild(context, *pickle.loads(entry[4:]))
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        if result.library.has_dynamic_globals:  # it holds addresses that are valid in this process alone
-            return
-        entry = serialize.dumps(result._reduce())
-        for path in self._paths(signature, result.codegen):
+        with suppress(Exception):
+            if not result.library.has_dynamic_globals:  # addresses that are valid in this process alone
+                self._save(serialize.dumps(result._reduce()), self._paths(signature, result.codegen))
+
+    def _save(self, entry: bytes, paths: Iterator[Path]) -> None:
+        for path in paths:
             with suppress(OSError):
                 with whole_file(path) as partial:
                     partial.write_bytes(_checksum(path, entry) + entry)

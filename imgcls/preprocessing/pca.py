@@ -1,12 +1,14 @@
 """The directions in which centred rows spread most, for PCA. The number of threads changes no result."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.core.matrix import Matrix, add_products
-from imgcls.kernels.blas import product_in_threads
+from imgcls.core.matrix import Matrix
+from imgcls.kernels.blas import Floats, add_gram, principal_directions, product_in_threads
+from imgcls.preprocessing.scaling import column_moments, reciprocal
 from imgcls.support.threads import single_threaded_blas, spans
 
 Axes = tuple[NDArray[Any], NDArray[Any]]
@@ -16,6 +18,16 @@ _LARGEST_EXACT = 4096
 _LARGEST_IN_FLOAT64 = 1024
 _SLAB_VALUES = 2**23
 _POWER_ITERATIONS = 3
+_RESOLUTION = 1e-9  # of the largest variance; weaker directions are rounding noise
+
+
+def principal_components(x: Matrix, count: int, whiten: bool, seed: int) -> dict[str, NDArray[Any]]:
+    """The `centre` to subtract from the raw rows, and the width × count `projection` that follows scaling."""
+    x = replace(x, shift=column_moments(x, variances=False)[0].astype(np.result_type(x.values, np.float32)))
+    energies, axes = principal_axes(x, min(count, len(x), x.width), seed)
+    if whiten:
+        axes *= reciprocal(np.sqrt(energies / max(len(x) - 1, 1)))
+    return {"centre": x.shift, "projection": np.ascontiguousarray(axes, np.float32)}
 
 
 def principal_axes(x: Matrix, count: int, seed: int) -> Axes:
@@ -28,10 +40,7 @@ def principal_axes(x: Matrix, count: int, seed: int) -> Axes:
         elif len(x) <= _LARGEST_EXACT:
             energies, axes = _from_rows(x, count)
         else:
-            basis = _leading_subspace(x, min(count + count // 2 + 16, len(x), x.width), seed)
-            reduced = Matrix.of(x.materialised(lambda rows: rows @ basis, basis.shape[1]))
-            energies, turned = _from_columns(reduced, count)
-            axes = basis @ turned
+            energies, axes = _by_iteration(x, count, seed)
     return energies, axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
 
 
@@ -41,7 +50,7 @@ def _from_columns(x: Matrix, count: int) -> Axes:
     scatter = np.zeros((x.width, x.width), np.float64 if precise else np.float32)
     for span in spans(len(x), _SLAB_VALUES // x.width):
         slab = x.select(span)
-        add_products(scatter, (slab.dense(np.float64) if precise else slab.materialised()).T)
+        add_gram(scatter, (slab.dense(np.float64) if precise else slab.materialised()).T)
     return _leading_eigenpairs(scatter, count)
 
 
@@ -49,27 +58,30 @@ def _from_rows(x: Matrix, count: int) -> Axes:
     """XXᵀ has the eigenvalues of XᵀX, and Xᵀ carries its eigenvectors over."""
     gram, slabs = np.zeros((len(x), len(x)), np.float32), spans(x.width, _SLAB_VALUES // len(x))
     for slab in slabs:
-        add_products(gram, x.columns(slab).materialised())
-    energies, mixtures = _leading_eigenpairs(gram, count)
-    mixtures = np.divide(mixtures, np.sqrt(energies), out=np.zeros_like(mixtures), where=energies > 0)
-    return energies, np.vstack([_times(x.columns(slab).materialised().T, mixtures) for slab in slabs])
+        add_gram(gram, x.columns(slab).materialised())
+    energies, vectors = _leading_eigenpairs(gram, count)
+    vectors = np.divide(vectors, np.sqrt(energies), out=np.zeros_like(vectors), where=energies > 0)
+    return energies, np.vstack(
+        [product_in_threads(x.columns(slab).materialised().T, vectors) for slab in slabs]
+    )
 
 
-def _leading_subspace(x: Matrix, size: int, seed: int) -> NDArray[Any]:
-    from scipy.linalg import qr
+def _by_iteration(x: Matrix, count: int, seed: int) -> Axes:
+    size = min(count + count // 2 + 16, len(x), x.width)
+    slabs = spans(len(x), max(size, _SLAB_VALUES // x.width))
 
-    basis = np.random.default_rng(seed).standard_normal((x.width, size), np.float32)
-    for _ in range(_POWER_ITERATIONS):
-        product = np.zeros_like(basis)
-        for span in spans(len(x), max(size, _SLAB_VALUES // x.width)):
-            rows = x.select(span).materialised()
-            product += _times(rows.T, _times(rows, basis))
-        basis = qr(product, mode="economic", check_finite=False)[0]
-    return basis
+    def project(vectors: Floats) -> Floats:
+        return x.materialised(lambda rows: rows @ vectors.T, len(vectors)).T
 
+    def combine(vectors: Floats) -> Floats:
+        return np.asarray(
+            sum(product_in_threads(vectors[:, slab], x.select(slab).materialised()) for slab in slabs)
+        )
 
-def _times(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
-    return product_in_threads(left, right, max(64, -(-len(left) // 16)))
+    probes = np.random.default_rng(seed).standard_normal((size, x.width), np.float32)
+    _, basis = principal_directions(project, combine, probes, _RESOLUTION, _POWER_ITERATIONS)
+    energies, turned = _from_columns(Matrix.of(project(basis).T), count)
+    return energies, basis.T @ turned
 
 
 def _leading_eigenpairs(lower: NDArray[Any], count: int) -> Axes:

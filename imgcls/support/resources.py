@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from imgcls.core.errors import ImgclsError
+from imgcls.support.cgroups import memory_limit
 from imgcls.support.threads import thread_count
 
 _ALWAYS_FITS = 2**28  # below this, asking costs more than it saves
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _PROCESSOR_LISTING = Path("/proc/cpuinfo")
 
 
@@ -18,9 +18,7 @@ def memory_bytes() -> int:
     """The machine's memory, or the container's share of it."""
     import psutil
 
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    total = int(psutil.virtual_memory().total)
-    return min(total, int(limit)) if limit.isdecimal() else total
+    return int(min(psutil.virtual_memory().total, memory_limit()))
 
 
 def require_memory(size: int, what: str, remedy: str) -> None:

@@ -1,10 +1,11 @@
-"""The objectives written as plain loops in float64, and small problems to try them on."""
+"""Small problems, and the reference's objectives on them."""
 
-import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from imgcls import reference
 from imgcls.core.matrix import Matrix
 from imgcls.models.base import TrainingSet
 
@@ -24,33 +25,19 @@ def blobs(rows=120, width=12, classes=3, seed=0, noise=2.0, bias_trick=False):
     return training_set(replace(Matrix.of(values.astype(np.float32)), bias_trick=bias_trick), labels)
 
 
-def row_loss(scores, label, delta):
+def loss_with(delta):
     """The hinge with margin `delta`, or the cross-entropy if that is 0."""
-    if delta:
-        return sum(max(0.0, s - scores[label] + delta) for j, s in enumerate(scores) if j != label)
-    top = max(scores)
-    return math.log(sum(math.exp(s - top) for s in scores)) + top - scores[label]
+    return partial(reference.svm_loss, delta=delta) if delta else reference.softmax_loss
 
 
-def objective(arrays, training, delta, reg, penalty="l2"):
-    arrays = {name: np.asarray(array, np.float64) for name, array in arrays.items()}
-    total = 0.0
-    for row, label in zip(training.x.dense(np.float64), training.labels, strict=True):
-        if "hidden_weights" in arrays:
-            row = np.maximum(row @ arrays["hidden_weights"] + arrays["hidden_bias"], 0)
-        total += row_loss((row @ arrays["weights"] + arrays["bias"]).tolist(), label, delta)
-    power = 2 if penalty == "l2" else 1
-    size = sum((np.abs(array) ** power).sum() for name, array in arrays.items() if name.endswith("weights"))
-    return total / len(training.x) + reg * size
+def objective_and_gradients(arrays, training, delta, reg, penalty="l2"):
+    model = reference.two_layer_loss if "hidden_weights" in arrays else reference.linear_loss
+    size = reference.l2_penalty if penalty == "l2" else reference.l1_penalty
+    return model(arrays, training.x.dense(np.float64), training.labels, reg, loss_with(delta), size)
 
 
-def finite_differences(function, point, step=1e-6):
-    slopes = np.zeros(point.shape)
-    for index in np.ndindex(point.shape):
-        nudge = np.zeros(point.shape)
-        nudge[index] = step
-        slopes[index] = (function(point + nudge) - function(point - nudge)) / (2 * step)
-    return slopes
+def objective(*arguments):
+    return objective_and_gradients(*arguments)[0]
 
 
 def accuracy(model, fitted, data):

@@ -28,7 +28,7 @@ from imgcls.kernels.simd import (
     zeros,
 )
 
-TOP_GRADE = 0xF800
+TOP_KEY = 0xF800
 _SLAB_WORDS = 1024  # as much of a panel as stays in the second-level cache beside the queries
 SLAB_RUNS = _SLAB_WORDS // RUN_WORDS
 _PAIR_LANES = 2 * TILE_LANES
@@ -41,8 +41,8 @@ def panel_layout(code_type: Any) -> tuple[Any, int]:
 
 
 @helper
-def graded(bounds: Any) -> Any:
-    """Floats as uint16 grades in the same order: 5 bits of exponent, 11 of fraction. NaN is lowest."""
+def as_keys(bounds: Any) -> Any:
+    """Floats as uint16 sort keys, in the same order: 5 exponent bits and 11 of fraction. NaN is lowest."""
     bits = reinterpret(minimum(maximum(2, bounds), 2**32), np.uint32)
     return convert(bits / 2**12, np.uint16)
 
@@ -58,10 +58,10 @@ def _multiplier(code_type: Any, paired: bool = False) -> Callable[..., Any]:
         """Add words `first` to `stop`. The first few tiles each fetch a part of the panel's next slab."""
         words = panels.shape[1]
         part = query // TILE_ROWS * line
-        ahead, pace = (panel * words + stop) * height + part * (stop - first), line * (part < height)
+        ahead, stride = (panel * words + stop) * height + part * (stop - first), line * (part < height)
         for word in range(first, stop):
             prefetch(panels, ahead)
-            ahead += pace
+            ahead += stride
             q = splat_rows(queries, query * words + word, words, height, TILE_ROWS)
             x = load(panels, (panel * words + word) * height, height)
             if levels:
@@ -125,7 +125,7 @@ def bounder(code_type: Any) -> Callable[..., None]:
 
     @kernel(_nrt=False)
     def fill_bounds(train: Any, queries: Any, query_facts: Any, scratch: Any, out: Any) -> None:
-        """out[q, r] = the grade of the distance between the codes, less row r's radius.
+        """out[q, r] = the key of the distance between the codes, less row r's radius.
 
         The rows' facts are 3 × rows, the queries' are queries × 3. `partial` keeps sums from slab to slab.
         """
@@ -162,6 +162,6 @@ def bounder(code_type: Any) -> Callable[..., None]:
                         squares = squares + load(facts, SQUARE * count + row, height)
                         between = sqrt(fma(scaled, steps * -2, squares))
                     bounds = between - load(facts, RADIUS * count + row, height)
-                    store_rows(out, query * count + row, count, graded(bounds))
+                    store_rows(out, query * count + row, count, as_keys(bounds))
 
     return fill_bounds

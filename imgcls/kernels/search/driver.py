@@ -7,6 +7,7 @@ from imgcls.kernels.search.copies import without_surplus_copies
 from imgcls.kernels.search.plan import choose_sketch, scan_is_quicker
 from imgcls.kernels.search.rows import Rows, checked_rows, sums_with, widened
 from imgcls.kernels.search.sweep import Sweep
+from imgcls.kernels.selection import smallest
 from imgcls.support.progress import progress
 from imgcls.support.threads import spans
 
@@ -68,8 +69,5 @@ def _scan(train: Rows, queries: Rows, k: int, metric: str) -> Neighbours:
         if metric == "cosine":
             scales = np.sqrt(block.squares[:, None] * train.squares)
             sums = 1 - np.divide(sums, scales, out=np.zeros_like(sums), where=scales > 0)
-        query, row = np.nonzero(sums <= np.partition(sums, k - 1, axis=1)[:, k - 1, None])
-        order = np.lexsort((sums[query, row], query))  # stable, so ties stay in the order of their rows
-        best = order[np.searchsorted(query, np.arange(len(block)))[:, None] + np.arange(k)]
-        distances[span], indices[span] = sums[query[best], row[best]], row[best]
+        distances[span], indices[span] = smallest(sums, k)
     return distances, indices

@@ -64,19 +64,19 @@ def _add_products(sums: Any, x: Any, q: Any) -> Any:
 
 
 @cache
-def batch_sums(metric: str, whole: bool, own: bool) -> Callable[..., None]:
+def batch_sums(metric: str, integers: bool, own: bool) -> Callable[..., None]:
     """Distances (for cosine, dot products) to a query or, if `own`, to the row itself.
 
-    `whole` says that both sides are uint8.
+    `integers` says that both sides are uint8.
     """
-    sum_type: Any = (np.int64 if metric == "l1" else np.int32) if whole else np.float64
-    if whole:
+    sum_type: Any = (np.int64 if metric == "l1" else np.int32) if integers else np.float64
+    if integers:
         add = {"l1": _add_byte_distances, "l2": _add_byte_squares, "cosine": _add_byte_products}[metric]
         step, lanes, rows = (VECTOR_BYTES, _DOUBLES, BATCH) if metric == "l1" else (_WORDS, LANES, BATCH)
     else:
         add = {"l1": _add_distances, "l2": _add_squares, "cosine": _add_products}[metric]
         step, lanes, rows = _DOUBLES, BATCH, 1
-    slab = _INT32_COLUMNS if whole else 2**62
+    slab = _INT32_COLUMNS if integers else 2**62
 
     @helper
     def sum_terms(train: Any, starts: Any, queries: Any, query: int, out: Any) -> None:
@@ -97,7 +97,7 @@ def batch_sums(metric: str, whole: bool, own: bool) -> Callable[..., None]:
                     sums, x, x if own else clear_first(load(queries, query * width + last, step), seen)
                 )
                 column = width
-            totals = totals + convert(row_totals(sums), np.float64) if whole else sums
+            totals = totals + convert(row_totals(sums), np.float64) if integers else sums
         store(out, 0, totals)
 
     return sum_terms
@@ -110,8 +110,8 @@ def cosine_distance(product: float, square: float, other_square: float) -> Any:
 
 
 @cache
-def all_sums(metric: str, whole: bool, own: bool) -> Callable[..., None]:
-    sum_terms = batch_sums(metric, whole, own)
+def all_sums(metric: str, integers: bool, own: bool) -> Callable[..., None]:
+    sum_terms = batch_sums(metric, integers, own)
 
     @kernel(_nrt=False)
     def sum_all(train: Any, rows: Any, queries: Any, out: Any, starts: Any, sums: Any) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from imgcls.kernels.cpu import HAS_BYTE_DOT, HAS_PAIR_DOT, LANES, VECTOR_BYTES
 from imgcls.kernels.search.projection import Projection
 from imgcls.kernels.search.rows import Rows
-from imgcls.kernels.search.shorten import column_groups, principal_directions
+from imgcls.kernels.search.shorten import column_groups, leading_directions
 from imgcls.kernels.search.sketch import FINEST_STEP, TYPICAL_BITS, WIDEST, Sketch
 from imgcls.kernels.search.sweep import Sweep
 
@@ -27,7 +27,7 @@ _CALL_CYCLES = 1e6
 
 def _measuring_cycles(train: Rows, queries: Rows, cached: bool = False) -> float:
     """For one pair in full."""
-    arithmetic = train.width / VECTOR_BYTES * (2 if train.whole and queries.whole else 16)
+    arithmetic = train.width / VECTOR_BYTES * (2 if train.is_uint8 and queries.is_uint8 else 16)
     return 20 + arithmetic + (0 if cached else 60 + train.values.itemsize * train.width / 10)
 
 
@@ -50,7 +50,7 @@ def _sweeping_cycles(sketch: Sketch, train: Rows, queries: Rows) -> float:
 def scan_is_quicker(train: Rows, queries: Rows) -> bool:
     """Whether to measure every pair: coding a row costs as much as measuring it against a few queries."""
     scan = len(train) * len(queries) * _measuring_cycles(train, queries, cached=True)
-    coding = len(train) * _coding_cycles(train.width, train.whole and queries.whole)
+    coding = len(train) * _coding_cycles(train.width, train.is_uint8 and queries.is_uint8)
     return train.width > WIDEST or scan < _CALL_CYCLES + coding
 
 
@@ -82,7 +82,7 @@ def _with_levels(sketch: Sketch, train: Rows) -> Sketch:
 
 def _full_sketch(train: Rows, queries: Rows, metric: str) -> Sketch:
     """Every column, finely enough to rule out nearly every row on any data. Pixels are their own codes."""
-    if train.whole and queries.whole and metric != "cosine":
+    if train.is_uint8 and queries.is_uint8 and metric != "cosine":
         code_type = np.uint8 if metric == "l1" else np.int8 if HAS_BYTE_DOT else np.int16
         return Sketch.of_pixels(code_type, train.width)
     return _with_levels(_centring(train), train) if metric == "l1" else _centring(train)
@@ -98,7 +98,7 @@ def shorter_sketches(train: Rows, queries: Rows, metric: str, budget: float) -> 
                 if groups.shape[1] >= VECTOR_BYTES:
                     yield _with_levels(replace(centring, groups=groups), train)
         return
-    pixels = train.whole and queries.whole
+    pixels = train.is_uint8 and queries.is_uint8
     if HAS_BYTE_DOT or HAS_PAIR_DOT:
         centring = replace(centring, code_type=np.int8)
         if not (pixels and metric == "l2" and HAS_BYTE_DOT):  # there, the full sketch is in bytes already
@@ -111,7 +111,7 @@ def shorter_sketches(train: Rows, queries: Rows, metric: str, budget: float) -> 
         and len(train) >= rows
     ):
         block, _ = centring.centred(train.sample(rows, seed=1))
-        basis = principal_directions(block, counts[-1] + 16)
+        basis = leading_directions(block, counts[-1] + 16)
         for count in reversed(counts):
             yield replace(centring, projection=Projection.on(basis[:, :count], pixels and HAS_BYTE_DOT))
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from imgcls.kernels.jit import helper, kernel
 from imgcls.kernels.memory import aligned_empty
-from imgcls.kernels.search.bounds import TOP_GRADE, graded
+from imgcls.kernels.search.bounds import TOP_KEY, as_keys
 from imgcls.kernels.search.codes import RADIUS, SHRINK
 from imgcls.kernels.search.exact import BATCH, batch_sums, cosine_distance
 from imgcls.kernels.search.lanes import lanes_within, lowest_bit
 from imgcls.kernels.simd import convert, load, minimum, prefetch, store, total, where_less, zeros
 
 SCAN = 64
-"""Grades are read this many at a time."""
+"""Keys are read this many at a time."""
 _STRETCH_BYTES = 2**23
 
 
@@ -50,11 +50,11 @@ def sort_heaps(distances: Any, indices: Any) -> None:
 
 
 @helper
-def _fill_minima(grades: Any, query: int, minima: Any) -> None:
-    """minima[g] = the least of the query's grades whose position is g modulo the number of minima."""
+def _fill_minima(keys: Any, query: int, minima: Any) -> None:
+    """minima[g] = the least of the query's keys whose position is g modulo the number of minima."""
     group = 0
-    for column in range(0, grades.shape[1], SCAN):
-        least = load(grades, query * grades.shape[1] + column, SCAN)
+    for column in range(0, keys.shape[1], SCAN):
+        least = load(keys, query * keys.shape[1] + column, SCAN)
         if column >= minima.size:
             least = minimum(least, load(minima, group, SCAN))
         store(minima, group, least)
@@ -63,49 +63,49 @@ def _fill_minima(grades: Any, query: int, minima: Any) -> None:
 
 @helper
 def _cutoff(minima: Any, rank: int) -> int:
-    """The grade of that rank among the minima, by bisection."""
-    grade, half = 0, 1 << 15
+    """The key of that rank among the minima, by bisection."""
+    key, half = 0, 1 << 15
     while half:
         under = zeros(np.uint16, SCAN, 1)
         for group in range(0, minima.size, SCAN):
-            under = where_less(load(minima, group, SCAN), grade + half, under + 1, under)
-        grade += half if total(convert(under, np.int32)) < rank else 0
+            under = where_less(load(minima, group, SCAN), key + half, under + 1, under)
+        key += half if total(convert(under, np.int32)) < rank else 0
         half >>= 1
-    return grade
+    return key
 
 
 def refining_scratch(queries: int, padded_rows: int, k: int) -> tuple[Any, ...]:
-    """Minima, each query's highest grade dealt with, and a batch's positions, starts and sums."""
+    """Minima, each query's highest key dealt with, and a batch's positions, starts and sums."""
     groups = min(padded_rows, SCAN * (1 + k // 8))  # enough that few of the best rows share one
     batch = np.zeros(BATCH, np.intp), np.zeros(BATCH, np.intp), np.empty(BATCH)
     return aligned_empty((groups,), np.uint16), np.full(queries, -1, np.intp), *batch
 
 
 @cache
-def refiner(metric: str, whole: bool) -> Callable[..., int]:
-    sum_terms = batch_sums(metric, whole, False)
+def refiner(metric: str, integers: bool) -> Callable[..., int]:
+    sum_terms = batch_sums(metric, integers, False)
     cosine, l1 = metric == "cosine", metric == "l1"
 
     @helper
     def reach(distance: float, gain: float, radius: float, width: int) -> int:
-        """The highest grade that a row can have if brute force puts it no further away than `distance`."""
+        """The highest key that a row can have if brute force puts it no further away than `distance`."""
         if cosine:
             distance = 2 * (distance + (width + 8) * 2.0**-50)
         limit = (gain * (distance if l1 else np.sqrt(distance)) + radius) / SHRINK
-        return np.intp(total(graded(zeros(np.float32, 1, 1) + limit)))  # type: ignore[return-value]
+        return np.intp(total(as_keys(zeros(np.float32, 1, 1) + limit)))  # type: ignore[return-value]
 
     @kernel(_nrt=False)
-    def refine(train: Any, queries: Any, grades: Any, gain: float, heaps: Any, scratch: Any) -> int:
+    def refine(train: Any, queries: Any, keys: Any, gain: float, heaps: Any, scratch: Any) -> int:
         """Offer a chunk's rows to each query's heap, and return the number of rows measured.
 
-        Stage 0 takes each query's lowest grades, in rounds, which brings its limit near the final one. Each
+        Stage 0 takes each query's lowest keys, in rounds, which brings its limit near the final one. Each
         later stage takes what is left in one stretch of rows, so that queries share them in the cache.
         """
         values, rows, row_squares, first_index = train
         query_values, query_squares, query_facts = queries
         distances, indices = heaps
         minima, done, waiting, starts, sums = scratch
-        k, width, padded = distances.shape[1], values.shape[1], grades.shape[1]
+        k, width, padded = distances.shape[1], values.shape[1], keys.shape[1]
         stretch = SCAN * (1 + _STRETCH_BYTES // (SCAN * values.strides[0]))
         measured = 0
         for stage in range(2 + (padded - 1) // stretch):
@@ -115,16 +115,16 @@ def refiner(metric: str, whole: bool) -> Callable[..., int]:
                 radius = query_facts[query, RADIUS]
                 limit = reach(distances[query, 0], gain, radius, width)
                 if stage == 0:
-                    _fill_minima(grades, query, minima)
+                    _fill_minima(keys, query, minima)
                 low, rank = done[query], k
                 while low < limit and (stage or 2 * rank < minima.size):
-                    high = TOP_GRADE if stage else _cutoff(minima, rank)
+                    high = TOP_KEY if stage else _cutoff(minima, rank)
                     column, found, count = first - SCAN, 0, 0
                     while True:
                         top = high if high < limit else limit
                         while found == 0 and column + SCAN < stop and low < top:
                             column += SCAN
-                            found = lanes_within(load(grades, query * padded + column, SCAN), low + 1, top)
+                            found = lanes_within(load(keys, query * padded + column, SCAN), low + 1, top)
                         if found and column + lowest_bit(found) < rows.size:
                             waiting[count] = column + lowest_bit(found)
                             starts[count] = rows[waiting[count]] * width

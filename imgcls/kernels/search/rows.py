@@ -33,7 +33,7 @@ class Rows:
         return int(self.values.shape[1])
 
     @property
-    def whole(self) -> bool:
+    def is_uint8(self) -> bool:
         return bool(self.values.dtype == np.uint8)
 
     @property
@@ -54,7 +54,9 @@ class Rows:
     def as_queries(self, train: "Rows") -> NDArray[Any]:
         """A copy in the type that the exact kernels measure against `train`."""
         chosen = self.values[self.rows]
-        return read_only(chosen if self.whole and train.whole else chosen.astype(np.float64, copy=False))
+        return read_only(
+            chosen if self.is_uint8 and train.is_uint8 else chosen.astype(np.float64, copy=False)
+        )
 
     def require_finite(self) -> None:
         for span in spans(len(self), _VALUES_PER_TASK // self.width):
@@ -113,7 +115,7 @@ def checked_rows(name: str, array: ArrayLike, rows: ArrayLike | None = None) -> 
 
 def widened(*sides: Rows) -> list[Rows]:
     """Rows shorter than one vector gain columns of zeros, which change no distance."""
-    lacking = (VECTOR_BYTES if any(side.whole for side in sides) else LANES) - sides[0].width
+    lacking = (VECTOR_BYTES if any(side.is_uint8 for side in sides) else LANES) - sides[0].width
     if lacking <= 0:
         return list(sides)
     return [replace(side, values=read_only(np.pad(side.values, ((0, 0), (0, lacking))))) for side in sides]

@@ -1,41 +1,30 @@
 """Maps, learnt from a sample, that shorten rows while keeping most of each distance and adding to none."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.kernels.blas import product_in_threads
-from imgcls.support.threads import single_threaded_blas, thread_count
+from imgcls.kernels.blas import principal_directions, product_in_threads
+from imgcls.support.threads import single_threaded_blas
 
 _LEAST_VARIANCE = 1e-9  # of the largest; weaker directions are rounding noise
 _LARGEST_GROUP = 64
 
 
-def _orthonormal(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Orthonormal columns with the same span, the strongest first; zeros where the span runs out."""
-    wide = vectors.astype(np.float64)
-    variances, directions = (part[..., ::-1] for part in np.linalg.eigh(wide.T @ wide))
-    usable = variances > variances[0] * _LEAST_VARIANCE
-    return np.asarray(wide @ (directions * usable / np.sqrt(np.where(usable, variances, 1))), np.float32)
-
-
-def _product(left: NDArray[np.float32], right: NDArray[np.float32]) -> NDArray[np.float32]:
-    return product_in_threads(left, right, -(-len(left) // thread_count()))
-
-
-def principal_directions(sample: NDArray[np.float32], count: int) -> NDArray[np.float32]:
-    """Roughly the first `count` principal directions of centred rows, as columns: one step of block power."""
-    with single_threaded_blas():
-        return _orthonormal(_product(sample.T, _orthonormal(_product(sample, sample[:count].T))))
+def leading_directions(sample: NDArray[np.float32], count: int) -> NDArray[np.float32]:
+    """Roughly the first `count` principal directions of centred rows, as columns, or zeros."""
+    project, combine = (partial(product_in_threads, right=side) for side in (sample.T, sample))
+    return principal_directions(project, combine, sample[:count], _LEAST_VARIANCE)[1].T
 
 
 def spread_evenly(basis: NDArray[np.float32]) -> NDArray[np.float32]:
     """The same span, turned by a Hadamard matrix so that coordinates vary alike and suit one int8 step."""
     numbers = np.arange(basis.shape[1])
     signs = (-1.0) ** np.bitwise_count(numbers[:, None] & numbers)
-    return _product(basis, signs.astype(np.float32))
+    return product_in_threads(basis, signs.astype(np.float32))
 
 
 def contracting_scale(basis: NDArray[np.float32]) -> float:

@@ -31,7 +31,7 @@ from imgcls.support.threads import map_threads, spans
 WIDEST = 2**23
 """Beyond this many columns, sums of codes could overflow."""
 TYPICAL_BITS = 10
-"""Typical values of y are near 2¹⁰, which puts their distances amid the range of the grades."""
+"""Typical values of y are near 2¹⁰, which puts their distances amid the range of the keys."""
 FINEST_STEP = 2.0**-20
 """Also the least radius: it outweighs all that underflow can lose."""
 _TASK_VALUES = 2**21
@@ -99,7 +99,7 @@ class Sketch:
             facts[:, span], biases[span] = coded.facts.T, coded.biases
 
         map_threads(code_span, spans(padded, round_up(_TASK_VALUES // train.width + 1, SCAN)))
-        facts[RADIUS, len(train) :] = -np.inf  # the padding takes the top grade
+        facts[RADIUS, len(train) :] = -np.inf  # the padding takes the top key
         return Coded(panels, facts, biases)
 
     def _factors(self, rows: Rows) -> NDArray[np.float64]:

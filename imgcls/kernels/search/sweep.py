@@ -20,7 +20,7 @@ _CHUNK_ROWS = 2**16
 _CHUNK_BYTES = 192 * 2**20
 _CHUNK_BYTES_PER_QUERY = 2**17  # for a few queries, fresh memory costs more than extra chunks do
 _KEPT_BYTES = 64 * 2**20
-_GRADES_BYTES = 64 * 2**20  # over all threads
+_KEYS_BYTES = 64 * 2**20  # over all threads
 _QUERY_BYTES = 2**25  # of one block of queries, as they are measured
 _BLOCK_QUERIES = 192
 _SMALLEST_TASK = 2**26  # code bytes times queries; less is not worth a thread
@@ -53,15 +53,15 @@ class Sweep:
 
     def _block_size(self, chunk_rows: int) -> int:
         threads, size = thread_count(), self.queries.select(slice(1)).as_queries(self.train).nbytes
-        most = min(_BLOCK_QUERIES, _GRADES_BYTES // (2 * chunk_rows * threads), _QUERY_BYTES // size)
+        most = min(_BLOCK_QUERIES, _KEYS_BYTES // (2 * chunk_rows * threads), _QUERY_BYTES // size)
         share = max(-(-len(self.queries) // threads), _SMALLEST_TASK // (chunk_rows * self.sketch.code_bytes))
         return round_up(max(1, min(most, share)), TILE_ROWS)
 
-    def _grades_buffer(self, queries: int, rows: int) -> NDArray[np.uint16]:
+    def _keys_buffer(self, queries: int, rows: int) -> NDArray[np.uint16]:
         """Each thread keeps its own, so that the pages are not faulted in again for every block."""
-        if len(getattr(self._buffers, "grades", ())) < queries * rows:
-            self._buffers.grades = aligned_empty((queries * rows,), np.uint16)
-        buffer: NDArray[Any] = self._buffers.grades
+        if len(getattr(self._buffers, "keys", ())) < queries * rows:
+            self._buffers.keys = aligned_empty((queries * rows,), np.uint16)
+        buffer: NDArray[Any] = self._buffers.keys
         return buffer[: queries * rows].reshape(queries, rows)
 
     def _codes_of(self, block: slice) -> Coded:
@@ -74,21 +74,21 @@ class Sweep:
     def _search_block(self, chunk: slice, coded: Coded, advance: Advance, block: slice) -> int:
         train, queries = self.train.select(chunk), self.queries.select(block)
         words, facts, _ = self._codes_of(block)
-        grades = self._grades_buffer(len(words), len(coded.biases))
+        keys = self._keys_buffer(len(words), len(coded.biases))
         scratch = tuple(
             aligned_empty((n, coded.words.shape[2]), words.dtype) for n in (len(words), SLAB_RUNS)
         )
-        bounder(self.sketch.code_type)(tuple(coded), words, facts, scratch, grades)
+        bounder(self.sketch.code_type)(tuple(coded), words, facts, scratch, keys)
 
         values = queries.as_queries(train)
         heaps = self.distances[block], self.indices[block]
         measured = refiner(self.metric, values.dtype == np.uint8)(
             (train.bits, train.rows, train.squares, chunk.start),
             (values, queries.squares, facts),
-            grades,
+            keys,
             self.sketch.gain,
             heaps,
-            refining_scratch(len(queries), grades.shape[1], self.k),
+            refining_scratch(len(queries), keys.shape[1], self.k),
         )
         if chunk.stop == len(self.train):
             sort_heaps(*heaps)

@@ -4,7 +4,7 @@ Every phase has the same number of parts, and starts when the one before is comp
 part first, whose data is in its cache, and then any that is left. So the work ends however few threads come.
 """
 
-import time
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -18,17 +18,27 @@ from imgcls.kernels.simd import address, define
 from imgcls.support.threads import map_threads
 
 FINISHED, STALLED = -1, -2
-_SPINS = 500_000  # about a millisecond; a part that takes longer has probably lost its core
-_PAUSE_SECONDS = 1e-4
+_SPINS = 200_000  # reads, or about 0.2 ms; a part that takes longer has probably lost its core
+_TAKEN = 1  # the column of the tickets that says whether a member has had work since it last slept
+_FIRST_PAUSE, _LONGEST_PAUSE = 5e-5, 0.05  # seconds
 
 
 def work_as_team(work: Callable[[NDArray[np.int64], int], int], parts: int) -> None:
-    """Call `work(tickets, member)` on a thread for each part, and again whenever it returns `STALLED`."""
+    """Call `work(tickets, member)` on a thread for each part, and again whenever it returns `STALLED`.
+
+    A member that keeps finding no work sleeps for longer each time, which leaves the cores to those that work.
+    """
     tickets = np.zeros((parts + 1, 16), np.int64)  # each part's next phase, then the count of parts done
+    finished = threading.Event()
 
     def take_part(member: int) -> None:
+        pause = _FIRST_PAUSE
         while work(tickets, member) == STALLED:
-            time.sleep(_PAUSE_SECONDS)
+            pause = _FIRST_PAUSE if tickets[member, _TAKEN] else min(2 * pause, _LONGEST_PAUSE)
+            tickets[member, _TAKEN] = 0
+            if finished.wait(pause):
+                return
+        finished.set()
 
     map_threads(take_part, range(parts))
 
@@ -57,13 +67,14 @@ def _increment_from(_typing: Any, array: Any, offset: Any, expected: Any) -> Any
 def claim(tickets: Any, member: int, phases: int) -> tuple[int, int]:
     """Wait for a part to work on, and return its phase and number; or `FINISHED` or `STALLED`, and 0."""
     parts, pitch = len(tickets) - 1, tickets.shape[1]
-    for _ in range(_SPINS):
+    for _ in range(_SPINS // parts):
         phase = _read(tickets, parts * pitch) // parts
         if phase == phases:
             return FINISHED, 0
         for turn in range(parts):
             part = (member + turn) % parts
             if _read(tickets, part * pitch) == phase and _increment_from(tickets, part * pitch, phase):
+                tickets[member, _TAKEN] = 1
                 return phase, part
     return STALLED, 0
 

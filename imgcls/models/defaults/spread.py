@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.core.matrix import Matrix
-from imgcls.support.threads import map_threads
+from imgcls.preprocessing.scaling import column_moments
 
 _SAMPLE_ROWS = 4096
 
@@ -27,17 +27,9 @@ class Spread:
 
     @classmethod
     def of(cls, x: Matrix) -> "Spread":
-        sample = replace(sample_rows(x, _SAMPLE_ROWS), bias_trick=False)
-        # Measuring from one of the rows keeps the variance of features that lie far from zero.
-        origin = sample.select(slice(1)).dense()[0]
-
-        def sums(span: slice) -> NDArray[np.float64]:
-            block = sample.select(span).dense()
-            block -= origin
-            return np.array([block.sum(axis=0), np.einsum("ij,ij->j", block, block)], np.float64)
-
-        mean, square = np.sum(map_threads(sums, sample.blocks()), axis=0) / len(sample)
-        return cls(origin + mean, np.maximum(square - mean**2, 0))
+        mean, variance = column_moments(sample_rows(x, _SAMPLE_ROWS))
+        scale = x.scale.astype(np.float64)
+        return cls((mean - x.shift) * scale, variance * scale**2)
 
     @property
     def total(self) -> float:

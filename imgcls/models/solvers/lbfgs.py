@@ -58,9 +58,9 @@ class Lbfgs:
         while True:
             steepest = self._steepest(point)
             direction = self._direction(point, steepest)
-            slope = _dot(steepest, direction)
-            yield point, -slope / 2
-            following = self._search(point, steepest, direction) if slope < 0 else None
+            derivative = _dot(steepest, direction)
+            yield point, -derivative / 2
+            following = self._search(point, steepest, direction) if derivative < 0 else None
             if following is None:
                 return
             move, change = following.weights - point.weights, following.gradient - point.gradient
@@ -122,13 +122,13 @@ class Lbfgs:
         return None
 
 
-def _lowest_on_line(start: Point, end: Point, slope: float) -> Point | None:
+def _lowest_on_line(start: Point, end: Point, derivative: float) -> Point | None:
     """Two gradients of a quadratic give its minimum exactly, which makes the steps conjugate gradients."""
     move, change = end.weights - start.weights, end.gradient - start.gradient
     if not (curvature := _dot(move, change)) > 0:
         return None
-    length = -slope / curvature
-    value = start.value + length * slope / 2
+    length = -derivative / curvature
+    value = start.value + length * derivative / 2
     weights, gradient = start.weights + length * move, start.gradient + length * change
     return replace(end, weights=weights, gradient=gradient, value=value, loss=value)
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.core.errors import SettingError
-from imgcls.core.matrix import Matrix, add_products
+from imgcls.core.matrix import Matrix
+from imgcls.kernels.blas import add_gram
 from imgcls.support.progress import progress
 from imgcls.support.resources import require_memory
 from imgcls.support.threads import map_threads, spans
@@ -57,7 +58,7 @@ def _primal(
     with progress("Ridge", len(x), "rows") as advance:
         for span in spans(len(x), _SLAB):
             block = _times(x.select(span).dense(dtype), roots, span)
-            add_products(gram, block.T)
+            add_gram(gram, block.T)
             right += block.T @ targets[span]
             mean += 0 if x.bias_trick else _times(block, roots, span).sum(axis=0) / len(x)
             advance(len(block))
@@ -83,7 +84,7 @@ def _dual(
 
     with progress("Ridge", x.width, "features") as advance:
         for columns in slabs:
-            add_products(gram, centred(columns))
+            add_gram(gram, centred(columns))
             advance(columns.stop - columns.start)
     multipliers = np.hstack(list(_solutions(gram, targets, regs, len(x))))
     weights = np.vstack(map_threads(lambda columns: centred(columns).T @ multipliers, slabs))

@@ -1,11 +1,13 @@
 """The directions in which the rows spread most. They are what makes plain gradient steps slow on images."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.core.matrix import Matrix
+from imgcls.kernels.blas import principal_directions, principal_rows
 from imgcls.models.defaults.spread import sample_rows
 from imgcls.models.solvers.products import Floats, products_for
 from imgcls.support.threads import map_threads, spans
@@ -26,16 +28,18 @@ class Spectrum:
 
     @classmethod
     def of(cls, x: Matrix, rank: int) -> "Spectrum":
-        """A Nyström approximation from a sample, whose own rows are the probes: they lean the right way."""
+        """A Nyström approximation from a sample."""
         sample = sample_rows(x, max(1024, _ROWS_PER_DIRECTION * rank))
         if x.width <= rank:
             rows = sample.dense(np.float64)
             variances, vectors = np.linalg.eigh(rows.T @ rows / len(rows))
             return cls._resolved(variances, vectors.T.astype(np.float32))
-        factor = sample.dense() if len(sample) <= rank else _sketch(sample, rank)
-        variances, vectors = np.linalg.eigh(_gram(factor) / len(sample))
-        lengths = np.sqrt(np.maximum(variances, _RESOLUTION * variances[-1] or 1) * len(sample))
-        return cls._resolved(variances, _times((vectors / lengths).T.astype(np.float32), factor))
+        energies, directions = (
+            principal_rows(sample.dense(), _RESOLUTION)
+            if len(sample) <= rank
+            else _approximately(sample, rank)
+        )
+        return cls._resolved(energies[::-1] / len(sample), directions[::-1])
 
     @classmethod
     def _resolved(cls, variances: NDArray[np.float64], directions: Floats) -> "Spectrum":
@@ -51,37 +55,13 @@ class Spectrum:
         return np.asarray(along @ self.directions + np.float32(inverses[0]) * vectors)
 
 
-def _sketch(sample: Matrix, rank: int) -> Floats:
-    """QᵀX, where the columns of Q are an orthonormal basis of X·probesᵀ."""
-    products, everything = products_for(sample, rank), slice(0, len(sample))
-    probes = sample_rows(sample, rank).dense()
-    probes /= np.abs(probes).max() or 1
+def _approximately(sample: Matrix, rank: int) -> tuple[NDArray[np.float64], Floats]:
+    products, rows = products_for(sample, rank), slice(0, len(sample))
     tasks = spans(rank, _DIRECTIONS_PER_TASK)
-    images = np.vstack(
-        map_threads(
-            lambda task: products.scores(products.pack(probes[task]), task.stop - task.start, everything),
-            tasks,
-        )
-    )
-    gram = _gram(images)
-    gram[np.diag_indices(rank)] += 1e-10 * gram.trace() or 1
-    basis = _times(np.linalg.inv(np.linalg.cholesky(gram)).astype(np.float32), images)
-    return np.vstack(map_threads(lambda task: products.gradient(basis[task], everything), tasks))
 
+    def in_threads(product: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+        return lambda vectors: np.vstack(map_threads(lambda task: product(vectors[task]), tasks))
 
-def _gram(vectors: Floats) -> NDArray[np.float64]:
-    def part(span: slice) -> NDArray[np.float64]:
-        block = vectors[:, span].astype(np.float64)
-        return block @ block.T
-
-    return np.asarray(sum(map_threads(part, _column_spans(vectors))))
-
-
-def _times(left: Floats, right: Floats) -> Floats:
-    out = np.empty((len(left), right.shape[1]), np.float32)
-    map_threads(lambda span: np.matmul(left, right[:, span], out=out[:, span]), _column_spans(right))
-    return out
-
-
-def _column_spans(array: Floats) -> list[slice]:
-    return spans(array.shape[1], max(1024, -(-array.shape[1] // 16)))
+    project = in_threads(lambda vectors: products.scores(products.pack(vectors), len(vectors), rows))
+    combine = in_threads(lambda vectors: products.gradient(vectors, rows))
+    return principal_directions(project, combine, sample_rows(sample, rank).dense(), _RESOLUTION)

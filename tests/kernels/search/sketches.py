@@ -8,7 +8,7 @@ import numpy as np
 from imgcls.kernels.search import nearest, plan
 from imgcls.kernels.search.projection import Projection
 from imgcls.kernels.search.rows import checked_rows
-from imgcls.kernels.search.shorten import column_groups, principal_directions
+from imgcls.kernels.search.shorten import column_groups, leading_directions
 from imgcls.kernels.search.sweep import Sweep
 from tests.kernels.search.reference import assert_exact
 
@@ -34,8 +34,8 @@ def every_sketch(train, queries, metric):
             yield plan._with_levels(replace(centring, groups=groups), train)
         return
     yield replace(centring, code_type=np.int8)
-    directions = principal_directions(block, 64)
-    for in_bytes in {False, train.whole}:
+    directions = leading_directions(block, 64)
+    for in_bytes in {False, train.is_uint8}:
         for code_type in (np.int8, np.int16):
             yield replace(centring, code_type=code_type, projection=Projection.on(directions, in_bytes))
 

@@ -7,7 +7,8 @@ import pytest
 from imgcls.kernels.training.source import source_of
 from imgcls.kernels.training.trainer import Trainer
 from imgcls.models.solvers.losses import CrossEntropy, Hinge, Squared, probabilities
-from tests.models.references import finite_differences, row_loss, training_set
+from imgcls.reference import numerical_gradient
+from tests.models.references import loss_with, training_set
 
 COURSE_SCORES = np.array([[3.2, 5.1, -1.7], [1.3, 4.9, 2.0], [2.2, 2.5, -3.1]])
 
@@ -67,20 +68,20 @@ def test_softmax_loss_at_zero_weights_is_the_log_of_the_classes(loss, classes):
 @both_forms
 @pytest.mark.parametrize("delta", [0, 1.0, 2.5])
 @pytest.mark.parametrize("shape", [(1, 2), (17, 7), (131, 23)])
-def test_losses_equal_a_plain_loop(loss, delta, shape):
+def test_losses_equal_the_reference(loss, delta, shape):
     rng = np.random.default_rng(1)
     scores, labels = 4 * rng.normal(size=shape), rng.integers(shape[1], size=shape[0])
-    expected = np.mean([row_loss(row, label, delta) for row, label in zip(scores, labels, strict=True)])
+    expected = loss_with(delta)(scores, labels)[0]
     assert loss(scores, labels, delta) == pytest.approx(expected, rel=1e-5, abs=1e-6)
 
 
 @pytest.mark.parametrize("kind", [CrossEntropy, Squared, lambda *given: Hinge(*given, 1.5)])
-def test_full_pass_gradients_equal_finite_differences(kind):
+def test_full_pass_gradients_equal_numerical_gradient(kind):
     rng = np.random.default_rng(2)
     data = training_set(np.zeros((9, 1)), rng.integers(4, size=9), 4)
     loss, span = kind(replace(data, weights=2 * rng.random(9))), slice(0, 9)
     for _ in range(2):  # the second time, the hinge has anchors
         scores = rng.normal(size=(4, 9))
-        expected = finite_differences(lambda point: loss(point.copy(), span)[1], scores)
+        expected = numerical_gradient(lambda point: loss(point.copy(), span)[1], scores)
         np.testing.assert_allclose(loss(scores.copy(), span)[0], expected, atol=1e-6)
         loss.tighten()

@@ -8,7 +8,7 @@ from imgcls.kernels.training import team
 from imgcls.models.linear import Softmax, Svm
 from imgcls.models.solvers.batches import BatchOrder, stopping_split
 from imgcls.models.two_layer import TwoLayer
-from tests.models.references import accuracy, blobs, finite_differences, objective, training_set
+from tests.models.references import accuracy, blobs, objective, objective_and_gradients, training_set
 
 NO_MOVE = 1e-30
 NET = {"hidden": 7, "dropout": 0}
@@ -20,19 +20,14 @@ def learned(kind, data, **options):
     return {name: array.astype(np.float64) for name, array in arrays.items() if name not in ("seen", "reg")}
 
 
-def gradients(arrays, data, delta, reg, penalty="l2"):
-    return {
-        name: finite_differences(
-            lambda a, name=name: objective(arrays | {name: a}, data, delta, reg, penalty), array
-        )
-        for name, array in arrays.items()
-    }
+def gradients(*arguments):
+    return objective_and_gradients(*arguments)[1]
 
 
 @pytest.mark.parametrize(("kind", "options"), MODELS)
 @pytest.mark.parametrize("penalty", ["l2", "l1"])
 @pytest.mark.parametrize("bias_trick", [False, True])
-def test_a_step_follows_the_finite_difference_gradient(kind, options, penalty, bias_trick):
+def test_a_step_follows_the_reference_gradient(kind, options, penalty, bias_trick):
     data, rate = blobs(rows=21, width=4, classes=6, bias_trick=bias_trick), 1e-3
     options = options | {"steps": 1, "reg": 0.1, "penalty": penalty}
     before = learned(kind, data, learning_rate=NO_MOVE, **options)
@@ -40,8 +35,8 @@ def test_a_step_follows_the_finite_difference_gradient(kind, options, penalty, b
     expected = gradients(before, data, kind(**options).hinge_margin(), 0.1, penalty)
     if bias_trick:
         expected["hidden_bias" if kind is TwoLayer else "bias"] *= 0
-    for name, slopes in expected.items():
-        np.testing.assert_allclose((before[name] - after[name]) / rate, slopes, atol=2e-4, err_msg=name)
+    for name, gradient in expected.items():
+        np.testing.assert_allclose((before[name] - after[name]) / rate, gradient, atol=2e-4, err_msg=name)
 
 
 @pytest.mark.parametrize(("kind", "options"), [MODELS[1], MODELS[2]])
@@ -54,9 +49,9 @@ def test_optimisers_and_schedules_follow_their_formulas(kind, options, solver, s
     means, squares = dict.fromkeys(arrays, 0), dict.fromkeys(arrays, 0)
     for t in range(steps):
         rate = 0.02 * (0.5**t if "rate_decay" in schedule else (1 + math.cos(math.pi * t / steps)) / 2)
-        for name, slope in gradients(arrays, data, 0, 0.05).items():
-            means[name] = 0.8 * means[name] + slope
-            squares[name] = 0.999 * squares[name] + 0.001 * slope**2
+        for name, gradient in gradients(arrays, data, 0, 0.05).items():
+            means[name] = 0.8 * means[name] + gradient
+            squares[name] = 0.999 * squares[name] + 0.001 * gradient**2
             adam = (
                 0.2
                 * means[name]
@@ -65,7 +60,7 @@ def test_optimisers_and_schedules_follow_their_formulas(kind, options, solver, s
             )
             kept = 1 - rate * 0.2 * name.endswith("weights")
             arrays[name] = (
-                kept * arrays[name] - rate * {"sgd": slope, "momentum": means[name], "adam": adam}[solver]
+                kept * arrays[name] - rate * {"sgd": gradient, "momentum": means[name], "adam": adam}[solver]
             )
     for name, array in learned(kind, data, learning_rate=0.02, steps=steps, **options).items():
         np.testing.assert_allclose(array, arrays[name], atol=2e-5, err_msg=name)

@@ -81,6 +81,15 @@ def test_processes_on_a_cold_cache_keep_their_closures_apart_and_damage_heals(ke
     assert [use(2, 3, 4, 5), use(2, 3, 4, 5)] == ["4 6 8 10 compiled", "4 6 8 10 loaded"]
 
 
+@pytest.mark.parametrize("name", ["_rebuild", "_reduce"])
+def test_a_numba_without_the_private_parts_compiles(kernels, name):
+    if name == "_rebuild":
+        use(2)
+    with (kernels / "__init__.py").open("a") as file:
+        file.write(f"from numba.core.compiler import CompileResult\ndel CompileResult.{name}\n")
+    assert [use(2), use(2)] == ["4 compiled", "4 compiled"]
+
+
 def test_a_read_only_install_uses_the_users_cache_or_none(kernels, cold_cache):
     (kernels / "__pycache__").touch()  # a file in the way stops even the superuser from writing there
     assert [use(2), use(2)] == ["4 compiled", "4 loaded"]
