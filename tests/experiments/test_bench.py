@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from imgcls.experiments import bench, distances
+from imgcls.experiments import bench
+from imgcls.reference import distances
 
 SMALL = ["--set", "data.train=200", "--set", "data.test=40"]
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage, special
 
 from imgcls.reference import convolution as plain
-from tests.models.references import finite_differences
+from imgcls.reference import numerical_gradient
 
 RNG = np.random.default_rng(0)
 X, FILTERS, BIAS = (RNG.standard_normal(shape) for shape in ((2, 5, 6, 3), (3, 3, 3, 2), 3))
@@ -24,7 +24,7 @@ LAYERS = {
 
 
 @pytest.mark.parametrize("name", LAYERS)
-def test_gradients_match_finite_differences(name):
+def test_gradients_match_numerical_gradient(name):
     forward, backward, arguments = LAYERS[name]
     dout = np.random.default_rng(1).standard_normal(forward(*arguments).shape)
     gradients = backward(dout, *arguments)
@@ -34,7 +34,7 @@ def test_gradients_match_finite_differences(name):
         def loss(value, number=number):
             return np.sum(dout * forward(*arguments[:number], value, *arguments[number + 1 :]))
 
-        np.testing.assert_allclose(gradient, finite_differences(loss, arguments[number].copy()), atol=1e-6)
+        np.testing.assert_allclose(gradient, numerical_gradient(loss, arguments[number].copy()), atol=1e-6)
 
 
 def test_convolution_is_scipys_correlation():

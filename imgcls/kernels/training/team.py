@@ -28,7 +28,7 @@ def work_as_team(work: Callable[[NDArray[np.int64], int], int], parts: int) -> N
 
     A member that keeps finding no work sleeps for longer each time, which leaves the cores to those that work.
     """
-    tickets = np.zeros((parts + 1, 16), np.int64)  # each part's next phase, then the count of parts done
+    tickets = np.zeros((parts + 1, 16), np.int64)  # each part's next phase, then the parts done
     finished = threading.Event()
 
     def take_part(member: int) -> None:
