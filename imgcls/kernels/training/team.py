@@ -26,7 +26,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 5e-5, 0.05  # seconds
 def work_as_team(work: Callable[[NDArray[np.int64], int], int], parts: int) -> None:
     """Call `work(tickets, member)` on a thread for each part, and again whenever it returns `STALLED`.
 
-    A member that keeps finding no work sleeps for longer each time, which leaves the cores to those that work.
+    A member that keeps finding no work sleeps longer each time, which leaves the cores to the others.
     """
     tickets = np.zeros((parts + 1, 16), np.int64)  # each part's next phase, then the parts done
     finished = threading.Event()
