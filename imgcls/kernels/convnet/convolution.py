@@ -1,6 +1,6 @@
 """3×3 convolution, with or without max-pooling, as 36 matrix products between Winograd's transforms.
 
-The strips go through in blocks, whose planes stay in the second-level cache.
+The tiles go through in blocks, whose planes stay in the second-level cache.
 """
 
 from typing import Any
@@ -19,12 +19,15 @@ from imgcls.kernels.convnet.winograd import (
 )
 from imgcls.kernels.cpu import LANES, REGISTERS
 from imgcls.kernels.jit import helper, kernel
-from imgcls.kernels.simd import fma, load, load_rows, splat_rows, store_rows, zeros
+from imgcls.kernels.memory import LINE_FLOATS
+from imgcls.kernels.simd import fma, load, load_rows, prefetch, splat_rows, store_rows, zeros
 
 ROWS = REGISTERS // 4
 """Of a register tile. It divides the number of channels, and its sums fill half of the registers."""
 _WIDE = 2 * LANES
-_ONE: Any = np.intp(1)  # a plain 1 is a type of its own to Numba, which would compile the callee again
+# A plain 1 or False is a type of its own to Numba, which would compile the callee again.
+_ONE: Any = np.intp(1)
+_NO: Any = np.False_
 
 
 def _register_tile(lanes: int) -> Any:
@@ -62,55 +65,58 @@ def _multiply(plane: int, a: Any, down: int, along: int, b: Any, c: Any, shape: 
 
 
 @kernel(_nrt=False)
-def convolve(x: Any, filters: Any, z: Any, winners: Any, block: int, v: Any, m: Any, rows: Any) -> None:
-    """z = x ∗ filters, max-pooled unless `winners` is empty, `block` strips at a time.
+def convolve(x: Any, filters: Any, z: Any, winners: Any, block: int, v: Any, m: Any) -> None:
+    """z = x ∗ filters, max-pooled unless `winners` is empty, `block` tiles at a time.
 
     `filters` are planes of inputs × outputs. `v` and `m` are room for a block's planes of inputs and outputs.
     """
-    strips, across = len(x) * (x.shape[1] // TILE), x.shape[2] // TILE
-    inputs, outputs = x.shape[3], z.shape[3]
-    for first in range(0, strips, block):
-        count = min(block, strips - first)
-        for s in range(count):
-            transform_inputs(x, first + s, v, s * across, rows)
+    tiles, inputs, outputs = _tile_count(x), x.shape[3], z.shape[3]
+    for first in range(0, tiles, block):
+        count = min(block, tiles - first)
+        transform_inputs(x, first, count, v)
         for plane in range(PLANES):
-            _multiply(
-                plane, v, padded(inputs), _ONE, filters, m, (count * across, inputs, outputs), first < 0
-            )
-        for s in range(count):
-            transform_outputs(m, s * across, z, winners, first + s, rows)
+            _multiply(plane, v, padded(inputs), _ONE, filters, m, (count, inputs, outputs), _NO)
+            _fetch_ahead(x, first + block, block, tiles, plane)
+            _fetch_ahead(z, first, block, tiles, plane)
+        transform_outputs(m, first, count, z, winners)
 
 
 @kernel(_nrt=False)
 def convolve_backward(
-    x: Any,
-    turned: Any,
-    dz: Any,
-    winners: Any,
-    dx: Any,
-    dw: Any,
-    block: int,
-    v: Any,
-    m: Any,
-    rows: Any,
-    sums: Any,
+    x: Any, turned: Any, dz: Any, winners: Any, dx: Any, dw: Any, block: int, v: Any, m: Any, sums: Any
 ) -> None:
     """The gradients of `convolve`: `dw` of the 3 × 3 × inputs × outputs filters, and `dx` unless it is empty.
 
     `turned` are the filters' planes as outputs × inputs, and `sums` is room for the planes of their gradient.
     `dz` must be zero outside the image, and `dx` holds nothing of use there.
     """
-    strips, across = len(x) * (x.shape[1] // TILE), x.shape[2] // TILE
-    inputs, outputs = x.shape[3], dz.shape[3]
-    for first in range(0, strips, block):
-        count = min(block, strips - first)
-        for s in range(count):
-            transform_inputs(x, first + s, v, s * across, rows)
-            outputs_backward(dz, winners, first + s, m, s * across, rows)
+    tiles, inputs, outputs = _tile_count(x), x.shape[3], dz.shape[3]
+    for first in range(0, tiles, block):
+        count = min(block, tiles - first)
+        transform_inputs(x, first, count, v)
+        outputs_backward(dz, winners, first, count, m)
         for plane in range(PLANES):
-            _multiply(plane, v, _ONE, padded(inputs), m, sums, (inputs, count * across, outputs), first > 0)
+            _multiply(plane, v, _ONE, padded(inputs), m, sums, (inputs, count, outputs), first > 0)
+            _fetch_ahead(x, first + block, block, tiles, plane)
+            _fetch_ahead(dz, first + block, block, tiles, plane)
             if dx.size:
-                _multiply(plane, m, outputs, _ONE, turned, v, (count * across, outputs, inputs), first < 0)
-        for s in range(count if dx.size else 0):
-            inputs_backward(v, s * across, dx, first + s, rows)
-    filters_backward(sums, dw, rows)
+                _multiply(plane, m, outputs, _ONE, turned, v, (count, outputs, inputs), _NO)
+                _fetch_ahead(dx, first, block, tiles, plane)
+        if dx.size:
+            inputs_backward(v, first, count, dx)
+    filters_backward(sums, dw)
+
+
+@helper
+def _fetch_ahead(array: Any, first: int, block: int, tiles: int, plane: int) -> None:
+    """While the products keep the processor busy, fetch one plane's share of a block of a map."""
+    values = array.size // tiles + 1
+    share = block * values // PLANES
+    start = first * array.size // tiles + plane * share
+    for at in range(start, start + share + LINE_FLOATS, LINE_FLOATS):
+        prefetch(array, at)
+
+
+@helper
+def _tile_count(x: Any) -> int:
+    return int(len(x) * (x.shape[1] // TILE) * (x.shape[2] // TILE))

@@ -2,13 +2,26 @@
 
 from typing import Any
 
+import numpy as np
+
 from imgcls.kernels.convnet.gelu import gelu
 from imgcls.kernels.convnet.normalisation import Size, row_start
+from imgcls.kernels.cpu import LANES
 from imgcls.kernels.jit import helper, kernel
 from imgcls.kernels.memory import LINE_FLOATS as LINE
-from imgcls.kernels.simd import absolute, fma, load, maximum, store, where_less
+from imgcls.kernels.simd import (
+    absolute,
+    fma,
+    load,
+    load_rows,
+    maximum,
+    splat_rows,
+    store,
+    store_rows,
+    where_less,
+)
 
-_PIXELS = 4  # at a time, so that their sums overlap
+_PIXELS = 8 * LANES // LINE  # at a time, so that eight sums overlap
 
 
 @helper
@@ -16,33 +29,41 @@ def _reflected(index: int, length: int) -> int:
     return length - 1 - abs(length - 1 - abs(index))
 
 
-@kernel(_nrt=False)
-def whiten(images: Any, views: Any, filters: Any, out: Any, moved: Any) -> None:
+@kernel()
+def whiten(images: Any, views: Any, filters: Any, out: Any) -> None:
     """out = GELU(± the 2×2 filters' responses) to each image's view: (down, right, mirrored).
 
     `filters` has a row of `LINE` outputs for each of the 2 × 2 × channels inputs, then one of biases. Outputs
-    past the number of inputs must be zero. `moved` is room for one image with a further row and column.
+    past the number of inputs must be zero. A view reflects the image at its edges.
     """
     count, height, width, channels = images.shape
     inputs, line = 4 * channels, (width + 1) * channels
-    bias = load(filters, inputs * LINE, LINE)
+    sources = np.empty(line, np.intp)
+    moved = np.zeros((height + 1) * line + _PIXELS * channels, np.float32)
+    responses = np.zeros((width + _PIXELS) * LINE, np.float32)
+    biases = load_rows(filters, inputs * LINE, 0, LINE, _PIXELS)
     for image in range(count):
         down, right, mirrored = views[image, 0], views[image, 1], views[image, 2]
         for x in range(width + 1):
             column = _reflected(x + right, width)
-            column = width - 1 - column if mirrored else column
-            for y in range(height + 1):
-                row = _reflected(y + down, height)
-                for c in range(channels):
-                    moved[y * line + x * channels + c] = images[image, row, column, c]
+            for c in range(channels):
+                sources[x * channels + c] = (width - 1 - column if mirrored else column) * channels + c
+        for y in range(height + 1):
+            start = (image * height + _reflected(y + down, height)) * width * channels
+            for k in range(line):
+                store(moved, y * line + k, load(images, start + sources[k], 1))
         for y in range(height):
+            for x in range(0, width, _PIXELS):
+                sums, at = biases, y * line + x * channels
+                for k in range(inputs):
+                    place = at + k if k < 2 * channels else at + k + line - 2 * channels
+                    sums = fma(
+                        splat_rows(moved, place, channels, LINE, _PIXELS), load(filters, k * LINE, LINE), sums
+                    )
+                store_rows(responses, x * LINE, LINE, sums)
             target = row_start(out, image, y, 1)
             for x in range(width):
-                upper, lower, at = bias, bias * 0, y * line + x * channels
-                for k in range(2 * channels):
-                    upper = fma(load(filters, k * LINE, LINE), moved[at + k], upper)
-                    lower = fma(load(filters, (2 * channels + k) * LINE, LINE), moved[at + line + k], lower)
-                response = upper + lower
+                response = load(responses, x * LINE, LINE)
                 positive = gelu(response)
                 # The zeros in the spare lanes fall on what is written next, or outside the image.
                 store(out, target + 2 * inputs * x, positive)

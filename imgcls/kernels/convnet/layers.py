@@ -7,16 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.kernels.convnet.convolution import ROWS, convolve, convolve_backward
+from imgcls.kernels.convnet.convolution import convolve, convolve_backward
 from imgcls.kernels.convnet.ends import pool_all, pool_all_backward, whiten
 from imgcls.kernels.convnet.normalisation import Size, activate, activate_backward, measure
-from imgcls.kernels.convnet.winograd import PATCH, PLANES, TILE, transform_filters
-from imgcls.kernels.memory import LINE_FLOATS, aligned_empty, aligned_zeros, round_up
+from imgcls.kernels.convnet.winograd import PLANES, TILE, transform_filters
+from imgcls.kernels.memory import LINE_FLOATS, aligned_zeros, round_up
 
 Floats = NDArray[np.float32]
 
-_BLOCK_VALUES = 2**11  # in one plane of inputs and one of outputs
-_LEAST_TILES = 32  # in a block: with fewer, fetching the filters takes longer than using them
+_BLOCK = 32  # tiles, in whole register tiles: with fewer, fetching the filters takes longer than using them
 
 
 def _planes(values: int) -> tuple[int, int]:
@@ -39,9 +38,8 @@ class Layer:
         self.refresh()
 
     def refresh(self) -> None:
-        rows = aligned_empty((3 * PATCH * LINE_FLOATS,), np.float32)
-        transform_filters(self.weights, self.planes, rows)
-        transform_filters(np.ascontiguousarray(self.weights.swapaxes(2, 3)), self.turned, rows)
+        transform_filters(self.weights, self.planes)
+        transform_filters(np.ascontiguousarray(self.weights.swapaxes(2, 3)), self.turned)
 
 
 class Gradient(NamedTuple):
@@ -58,19 +56,16 @@ class _Maps(NamedTuple):
     x: tuple[int, int, int]
     z: tuple[int, int, int]
     size: Size
-    block: int
     v: tuple[int, int]
     m: tuple[int, int]
 
     @classmethod
     def of(cls, layer: Layer, size: Size) -> "_Maps":
         (rows, columns), stride = map(_tiled, size), 2 if layer.pools else 1
-        inputs, across = round_up(layer.inputs, LINE_FLOATS), columns // TILE
-        block = max(1, max(_LEAST_TILES, _BLOCK_VALUES // (inputs + layer.outputs)) // across)
-        tiles = round_up(block * across, ROWS)
+        inputs = round_up(layer.inputs, LINE_FLOATS)
         x, z = (rows + 2, columns + 2, layer.inputs), (rows // stride, columns // stride, layer.outputs)
         left = size[0] // stride, size[1] // stride
-        return cls(x, z, left, block, _planes(tiles * inputs), _planes(tiles * layer.outputs))
+        return cls(x, z, left, _planes(_BLOCK * inputs), _planes(_BLOCK * layer.outputs))
 
 
 class Workspace:
@@ -85,7 +80,8 @@ class Workspace:
         self._whitening = aligned_zeros(len(whitening), LINE_FLOATS)
         self._whitening[:, : whitening.shape[1]] = whitening
         last = (size[0] + 2, size[1] + 2, layers[-1].outputs)
-        self._x = [aligned_zeros(count, *each) for each in (*(maps.x for maps in self._maps), last)]
+        # With one image to spare: a last pixel's channels may not fill the vector that reads them.
+        self._x = [aligned_zeros(count + 1, *x)[:count] for x in (*(maps.x for maps in self._maps), last)]
         self._z = [aligned_zeros(count, *maps.z) for maps in self._maps]
         self.winners = [
             np.empty((count * layer.pools, *maps.z), np.uint8)
@@ -96,21 +92,17 @@ class Workspace:
         self._v = _sharing_memory([maps.v for maps in self._maps])
         self._m = _sharing_memory([maps.m for maps in self._maps])
         self._sums = _sharing_memory([layer.planes.shape for layer in layers])
-        line = max(maps.x[1] * max(maps.x[2], maps.z[2]) for maps in self._maps)
-        self._rows = aligned_zeros(
-            max(PATCH * line + LINE_FLOATS, (shape[0] + 1) * (shape[1] + 1) * shape[2])
-        )
         self.last_winners = aligned_zeros(count, layers[-1].outputs)
         self._moments: list[Floats] = []
 
     def forward(self, images: Floats, views: NDArray[np.int64], training: bool) -> Floats:
         """Images × the last layer's outputs. In `training`, the layers normalise by these images' moments."""
         count, self._moments = len(images), []
-        whiten(images, views, self._whitening, self._x[0], self._rows)
+        whiten(images, views, self._whitening, self._x[0])
         for n, (layer, maps) in enumerate(zip(self._layers, self._maps, strict=True)):
             x, z = self._x[n][:count], self._z[n][:count]
-            convolve(x, layer.planes, z, self.winners[n], maps.block, self._v[n], self._m[n], self._rows)
-            self._moments.append(np.zeros_like(layer.moments) if training else layer.moments)
+            convolve(x, layer.planes, z, self.winners[n], _BLOCK, self._v[n], self._m[n])
+            self._moments.append(np.zeros((2, layer.outputs), np.float32) if training else layer.moments)
             if training:
                 measure(z, maps.size, self._moments[n])
             activate(z, maps.size, self._moments[n], layer.bias, self._x[n + 1])
@@ -124,10 +116,10 @@ class Workspace:
         pool_all_backward(dfeatures, self.last_winners, self._maps[-1].size, self._dx[-1][:count])
         for n, (layer, maps) in reversed(list(enumerate(zip(self._layers, self._maps, strict=True)))):
             x, z = self._x[n][:count], self._z[n][:count]
-            dw, sums = np.empty_like(layer.weights), np.zeros_like(layer.moments)
+            dw, sums = np.empty_like(layer.weights), np.zeros((2, layer.outputs), np.float32)
             activate_backward(z, maps.size, self._moments[n], layer.bias, self._dx[n + 1], sums)
-            room = self._v[n], self._m[n], self._rows, self._sums[n]
-            convolve_backward(x, layer.turned, z, self.winners[n], self._dx[n], dw, maps.block, *room)
+            room = self._v[n], self._m[n], self._sums[n]
+            convolve_backward(x, layer.turned, z, self.winners[n], self._dx[n], dw, _BLOCK, *room)
             gradients.append(Gradient(dw, sums[0], self._moments[n]))
         return gradients[::-1]
 
