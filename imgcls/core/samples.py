@@ -19,10 +19,10 @@ class Samples:
     ids: NDArray[np.uint64]
     """A hash of each stored row's content: identical images have equal ids."""
     rows: NDArray[np.intp]
-    files: Sequence[str] | None = None
-    """Each stored row's original file, where there is one."""
+    files: Sequence[Any] | None = None
+    """Each stored row's original, for `picture_of`: a path, bytes, a PIL image, an array, or None."""
     file_ids: NDArray[np.uint64] | None = None
-    """A hash of the bytes of each of those files."""
+    """A hash of the content of each of those."""
     mirrored: bool = False
     """Whether these rows stand for their left-to-right mirror images."""
     decoding: Decoding = field(default_factory=Decoding)

@@ -18,11 +18,16 @@ from typing import IO, cast
 
 import numpy as np
 
+from imgcls.core.decoding import Decoding
 from imgcls.data.identity import as_ids, short_hash
-from imgcls.data.images.decoding import Decoded, UnreadableImageError, decode
+from imgcls.data.images.decoding import Decoded, Encoded, decode
+from imgcls.data.images.formats import UnreadableImageError
+from imgcls.data.images.survey import as_survey
 from imgcls.support.cache import Arrays
 from imgcls.support.threads import thread_count
 
+Source = str | Encoded
+"""A file's path, or an image in memory."""
 Batch = tuple[Arrays, dict[int, str]]
 """Arrays with a row for each readable file, and the reason for each other one by its place in the batch."""
 
@@ -30,17 +35,14 @@ _FILES_PER_PROCESS = 1500
 _MAX_PROCESSES = 32
 
 
-def decode_batch(paths: Sequence[str], shape: tuple[int, ...]) -> Batch:
+def decode_batch(images: Sequence[Source], shape: tuple[int, ...], decoding: Decoding) -> Batch:
     pictures: list[Decoded] = []
     file_ids, failures = [], {}
-    for place, path in enumerate(paths):
+    for place, image in enumerate(images):
         try:
-            with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as the read)
-                data = file.readall()
-            pictures.append(decode(data, shape))
-            file_ids.append(short_hash(data))
-        except OSError as failure:
-            failures[place] = str(failure.strerror)
+            encoded = content_of(image)
+            pictures.append(decode(encoded, shape, decoding))
+            file_ids.append(short_hash(encoded) if isinstance(encoded, bytes) else pictures[-1].original[:8])
         except UnreadableImageError as failure:
             failures[place] = str(failure)
     arrays: Arrays = {
@@ -50,30 +52,43 @@ def decode_batch(paths: Sequence[str], shape: tuple[int, ...]) -> Batch:
         "originals": as_ids(p.original[:8] for p in pictures),
         "sizes": np.array([p.size for p in pictures], np.int32).reshape(-1, 2),
         "formats": np.array([p.format for p in pictures], "S8"),
+        "survey": as_survey([p.traits for p in pictures]),
     }
     return arrays, failures
 
 
-def decode_batches(batches: Sequence[Sequence[str]], shape: tuple[int, ...]) -> Generator[Batch, None, None]:
+def content_of(image: Source) -> Encoded:
+    if not isinstance(image, str):
+        return image
+    try:
+        with open(image, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as the read)
+            return file.readall()
+    except OSError as failure:
+        raise UnreadableImageError(str(failure.strerror)) from None
+
+
+def decode_batches(
+    batches: Sequence[Sequence[Source]], shape: tuple[int, ...], decoding: Decoding
+) -> Generator[Batch, None, None]:
     """`decode_batch` of each, in order, working only a few batches ahead of the caller."""
     threads = thread_count()
     processes = min(threads, _MAX_PROCESSES, sum(map(len, batches)) // _FILES_PER_PROCESS)
     own = threading.local()
     with ExitStack() as helpers, ThreadPoolExecutor(processes if processes > 1 else threads) as pool:
 
-        def work(paths: Sequence[str]) -> Batch:
-            if processes > 1:
+        def work(images: Sequence[Source]) -> Batch:
+            if processes > 1 and all(isinstance(image, str | bytes) for image in images):
                 with suppress(OSError, EOFError, pickle.UnpicklingError):  # no helper: the thread does it
                     if not hasattr(own, "helper"):
                         own.helper = _start_helper(helpers)
-                    _send((paths, shape), own.helper.stdin)
+                    _send((images, shape, decoding), own.helper.stdin)
                     return cast(Batch, pickle.load(own.helper.stdout))
-            return decode_batch(paths, shape)
+            return decode_batch(images, shape, decoding)
 
         pending: deque[Future[Batch]] = deque()
         try:
-            for paths in batches:
-                pending.append(pool.submit(work, paths))
+            for images in batches:
+                pending.append(pool.submit(work, images))
                 if len(pending) > 4 * threads:
                     yield pending.popleft().result()
             while pending:

@@ -1,38 +1,35 @@
-"""Image files, decoded to the picture that a viewer shows."""
+"""Images, decoded to the picture that a viewer shows."""
 
 import hashlib
-import io
-import re
-import struct
-import threading
-import warnings
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from functools import cache, lru_cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from numpy.typing import NDArray
+from PIL import Image
 
-from imgcls.core.errors import ImgclsError
+from imgcls.core.decoding import Decoding
+from imgcls.data.images.colour import in_srgb, on_background
+from imgcls.data.images.deep import Bands, Page, bands_of, orientation_of, png_content
+from imgcls.data.images.formats import SIGNATURE_BYTES as SIGNATURE_BYTES
+from imgcls.data.images.formats import (
+    UnreadableImageError,
+    explained,
+    known_format,
+    open_with_pillow,
+    room_for,
+)
+from imgcls.data.images.formats import format_of as format_of
+from imgcls.data.images.levels import eight_bit, pick_bands, which_bands, with_blue
+from imgcls.data.images.survey import Traits, depth_traits, hidden_by
 
-MAX_PIXELS = 300_000_000
+Encoded = bytes | Image.Image | NDArray[Any]
+"""A file's content, a picture that the caller opened or made, or one H×W×C array."""
+Result = TypeVar("Result")
+
 PHOTOGRAPH_PIXELS = 1_000_000
 """A JPEG with more pixels than this is decoded at a reduced scale, where that is enough."""
-BACKGROUND = "white"
-SIGNATURE_BYTES = 32
 
-_SIGNATURES = re.compile(
-    rb"(?P<PNG>\x89PNG\r\n\x1a\n)|(?P<JPEG>\xff\xd8\xff)|(?P<GIF>GIF8[79]a)|(?P<WEBP>RIFF....WEBP)"
-    rb"|(?P<BMP>BM.{12}.\0\0\0)|(?P<TIFF>II[*+]\0|MM\0[*+])|(?P<AVIF>....ftyp(?:.{4})*?avi[fs])"
-    rb"|(?P<HEIF>....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1))|(?P<PPM>P[1-6]\s+[#\d])"
-    rb"|(?P<JPEG2000>\0\0\0\x0cjP  |\xff\x4f\xff\x51)",
-    re.DOTALL,
-)
-_PLAIN_PNG_MODES = {b"\x08\x02\0\0\0": "RGB", b"\x08\0\0\0\0": "L"}
-_ORIENTATION_TAG = 0x0112
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -44,19 +41,11 @@ _TURNS = {
 }
 _SIDEWAYS = frozenset(_TURNS[orientation] for orientation in (5, 6, 7, 8))
 _FILTER = Image.Resampling.BICUBIC
-_REDUCING_GAP = 3
+REDUCING_GAP = 3
 """Quick shrinking stops at this multiple of the final size, and the bicubic filter does the rest."""
-_HUGE_PIXELS = 50_000_000
-_one_huge_picture = threading.Lock()
-
-# Pillow's own limit stops a 200-megapixel phone photograph, and it warns of flaws that viewers pass over.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-warnings.filterwarnings("ignore", module=r"PIL\.")
-
-
-class UnreadableImageError(ImgclsError):
-    """Says why, and leaves it to the caller to name the file."""
+_PNG_DEPTH_BYTE = 24
+_ORDINARY = Traits()
+_DEFAULT = Decoding()
 
 
 class Decoded(NamedTuple):
@@ -67,182 +56,177 @@ class Decoded(NamedTuple):
     size: tuple[int, int]
     """The upright width and height before resizing."""
     format: str
+    traits: Traits
 
 
-def format_of(start: bytes) -> str | None:
-    """The format that a file's first `SIGNATURE_BYTES` announce, if it is one that we read."""
-    match = _SIGNATURES.match(start, 0, SIGNATURE_BYTES)
-    return match and match.lastgroup
+class _Shown(NamedTuple):
+    picture: Image.Image
+    """8-bit and opaque, in mode L or RGB."""
+    turn: Image.Transpose | None
+    profile: bytes | None
+    """The colour profile that is left to apply. It costs less after shrinking."""
+    traits: Traits
+
+    def upright(self) -> Image.Image:
+        return self.picture if self.turn is None else self.picture.transpose(self.turn)
 
 
-def open_picture(path: str | Path, least_side: int | None = None) -> Image.Image:
-    """The file's picture in RGB at full size: upright, 8-bit, in sRGB, and opaque."""
+def decode(image: Encoded, shape: tuple[int, ...], decoding: Decoding = _DEFAULT) -> Decoded:
+    """The whole picture, resized to H×W×C. Raises UnreadableImageError."""
+
+    def resized(page: Page, kind: str) -> Decoded:
+        file = page.content
+        large = isinstance(file, Image.Image) and file.width * file.height > PHOTOGRAPH_PIXELS
+        if large and kind == "JPEG" and isinstance(file, Image.Image) and isinstance(image, bytes):
+            return _decode_photograph(file, image, shape, decoding)
+        shown = _shown(page, decoding)
+        picture = shown.upright()
+        fitted = fit(picture, shape, shown.profile)
+        pixels = fitted.tobytes()
+        unchanged = fitted is picture and picture.mode == "RGB"
+        original = hashlib.sha256(pixels).digest() if unchanged else _digest(picture)
+        return Decoded(pixels, original, picture.size, kind, shown.traits)
+
+    return _read(image, decoding, resized)
+
+
+def open_picture(image: Encoded, decoding: Decoding = _DEFAULT, least_side: int | None = None) -> Image.Image:
+    """The picture in RGB: upright, 8-bit, in sRGB, and opaque. Raises UnreadableImageError."""
+
+    def whole(page: Page, kind: str) -> Image.Image:
+        if least_side and kind == "JPEG" and isinstance(page.content, Image.Image):
+            page.content.draft(None, (least_side, least_side))
+        shown = _shown(page, decoding)
+        return in_srgb(shown.upright(), shown.profile).convert("RGB")
+
+    return _read(image, decoding, whole)
+
+
+def traits_of(image: NDArray[Any], decoding: Decoding) -> Traits:
+    """Of one H×W×C array. The ValueError says why it cannot be a picture."""
     try:
-        data = Path(path).read_bytes()
-        with _opened(data) as file:
-            if least_side and file.format in ("JPEG", "MPO"):
-                file.draft(None, (least_side, least_side))
-            return _in_srgb(as_shown(file), _profile_of(file)).convert("RGB")
-    except (UnreadableImageError, OSError) as failure:
-        reason = failure.strerror if isinstance(failure, OSError) else failure
-        raise ImgclsError(f"Cannot read {path}: {reason}.") from None
-
-
-def decode(data: bytes, shape: tuple[int, ...]) -> Decoded:
-    """A file's whole picture, resized to H×W×C. Raises UnreadableImageError."""
-    if (plain := _plain_png(data)) is not None:
-        pixels = fit(plain, shape).tobytes()
-        unchanged = shape == (plain.height, plain.width, 3)
-        return Decoded(
-            pixels, hashlib.sha256(pixels).digest() if unchanged else _digest(plain), plain.size, "PNG"
-        )
-    with _opened(data) as file:
-        kind = str(format_of(data))
-        if kind == "JPEG" and file.width * file.height > PHOTOGRAPH_PIXELS:
-            return _decode_photograph(file, data, shape)
-        shown = as_shown(file)
-        return Decoded(fit(shown, shape, _profile_of(file)).tobytes(), _digest(shown), shown.size, kind)
-
-
-def _decode_photograph(file: Image.Image, data: bytes, shape: tuple[int, ...]) -> Decoded:
-    """Have the JPEG decoder shrink the picture by up to 8, which spares most of its work."""
-    size, turn = file.size, _turn_of(file)
-    height, width, _ = shape
-    if turn in _SIDEWAYS:
-        size, height, width = size[::-1], width, height
-    drafted = file.draft(None, (width * _REDUCING_GAP, height * _REDUCING_GAP))
-    box = drafted[1] if drafted else None  # the last row and column are partly padding
-    small = _opaque(file).resize((width, height), _FILTER, box, _REDUCING_GAP)
-    upright = small if turn is None else small.transpose(turn)
-    return Decoded(fit(upright, shape, _profile_of(file)).tobytes(), _scan_digest(data), size, "JPEG")
-
-
-def pixels_of(picture: Image.Image, shape: tuple[int, ...]) -> bytes:
-    """What `decode` gives, for a picture that the caller has opened or made."""
-    return fit(as_shown(picture), shape, _profile_of(picture)).tobytes()
-
-
-def as_shown(picture: Image.Image) -> Image.Image:
-    """Upright, 8-bit and opaque, in mode L or RGB."""
-    picture.load()  # first, because Pillow turns a TIFF by itself as it loads
-    shown, turn = _opaque(picture), _turn_of(picture)
-    return shown if turn is None else shown.transpose(turn)
-
-
-def _turn_of(picture: Image.Image) -> Image.Transpose | None:
-    with suppress(Exception):  # viewers show a picture whose EXIF block is broken
-        return _TURNS.get(picture.getexif().get(_ORIENTATION_TAG, 1))
-    return None
-
-
-def _opaque(picture: Image.Image) -> Image.Image:
-    shown = _eight_bit(picture) if picture.mode.startswith(("I", "F")) else picture
-    if shown.mode == "CMYK":
-        shown = _in_srgb(shown, picture.info.get("icc_profile"))
-    if shown.has_transparency_data:
-        layer = shown.convert("RGBA")
-        shown = Image.new("RGB", layer.size, BACKGROUND)
-        shown.paste(layer, mask=layer)
-    elif shown.mode not in ("L", "RGB"):
-        shown = shown.convert("RGB")
-    return shown
+        return _shown(Page(_array_bands(image, decoding)), decoding).traits
+    except UnreadableImageError as failure:
+        raise ValueError(str(failure)) from None
 
 
 def fit(picture: Image.Image, shape: tuple[int, ...], profile: bytes | None = None) -> Image.Image:
     """The whole of an L or RGB picture at H×W×C, antialiased."""
     height, width, channels = shape
     if picture.size != (width, height):
-        picture = picture.resize((width, height), _FILTER, reducing_gap=_REDUCING_GAP)
-    picture, mode = _in_srgb(picture, profile), "RGB" if channels == 3 else "L"
+        picture = picture.resize((width, height), _FILTER, reducing_gap=REDUCING_GAP)
+    picture, mode = in_srgb(picture, profile), "RGB" if channels == 3 else "L"
     return picture if picture.mode == mode else picture.convert(mode)
 
 
-@contextmanager
-def _opened(data: bytes) -> Iterator[Image.Image]:
-    if (kind := format_of(data)) is None:
-        raise UnreadableImageError(
-            "not an image in a format that imgcls reads" if data else "the file is empty"
-        )
-    if kind == "HEIF":
-        _register_heif()
+def _read(image: Encoded, decoding: Decoding, use: Callable[[Page, str], Result]) -> Result:
+    """Open the image, and `use` it while its failures are explained and its memory is accounted for."""
+    kind = known_format(image) if isinstance(image, bytes) else "image"
     try:
-        with Image.open(io.BytesIO(data), formats=[kind]) as file:
-            if (pixels := file.width * file.height) > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            with _one_huge_picture if pixels > _HUGE_PIXELS else nullcontext():
-                yield file
-    except UnreadableImageError:
-        raise
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise UnreadableImageError(f"over the limit of {MAX_PIXELS // 10**6} megapixels; shrink it") from None
-    except MemoryError:
-        raise UnreadableImageError("too large for this machine's memory; shrink it") from None
+        if isinstance(image, np.ndarray):
+            return use(Page(_array_bands(image, decoding)), kind)
+        if not isinstance(image, bytes):
+            return use(Page(image), kind)
+        if kind == "TIFF":
+            from imgcls.data.images.tiff import first_page
+
+            with first_page(image, decoding) as page:
+                return use(page, kind)
+        file = open_with_pillow(image, kind)
+        with room_for(file.width * file.height):
+            deep = kind == "PNG" and image[_PNG_DEPTH_BYTE] == 16
+            return use(Page(png_content(file, image, decoding) if deep else file), kind)
     except Exception as failure:  # damaged files raise all kinds
-        detail = "bad header" if isinstance(failure, UnidentifiedImageError) else str(failure).strip()
-        raise UnreadableImageError(f"damaged {kind} file ({detail})") from None
+        raise explained(failure, kind) from None
 
 
-@cache
-def _register_heif() -> None:
-    from pillow_heif import register_heif_opener
-
-    register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-
-
-def _plain_png(data: bytes) -> Image.Image | None:
-    """A small 8-bit PNG with nothing but pixels, handed straight to Pillow's decoder.
-
-    For a thumbnail, `Image.open` takes as long as the decoding. Any other file gives None.
-    """
-    mode = _PLAIN_PNG_MODES.get(data[24:29])
-    if mode is None or not data.startswith(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR") or data[37:41] != b"IDAT":
-        return None
-    width, height, checksum, length = struct.unpack_from(">II5xII", data, 16)
-    end = 41 + length
-    if data[end + 8 : end + 12] != b"IEND" or checksum != zlib.crc32(data[12:29]):
-        return None
-    try:
-        if 0 < width * height <= PHOTOGRAPH_PIXELS:
-            return Image.frombytes(mode, (width, height), data[41:end], "zip", mode)
-    except (ValueError, OSError):
-        pass
-    return None
+def _array_bands(values: NDArray[Any], decoding: Decoding) -> Bands:
+    """An array has no type of file to say what white is, so with no range its own values do."""
+    values = eight_bit(values[None], None)[0] if decoding.range is None else values
+    if values.shape[2] == 4 and decoding.bands is None:
+        return Bands(values, 3, eight_bit(values[None], decoding.range)[0, ..., 3])
+    return Bands(values)
 
 
-def _eight_bit(picture: Image.Image) -> Image.Image:
-    """Deep grey, scaled: whole numbers run from 0 to 65,535, and fractions from 0 to 1."""
-    values, white = np.asarray(picture), 1 if picture.mode == "F" else 65535
-    if not 0 <= values.min() <= values.max() <= white:
-        raise UnreadableImageError(f"its values leave the range 0 to {white:,}; save it with 8 or 16 bits")
-    shown = Image.fromarray(np.rint(values * np.float32(255 / white)).astype(np.uint8))
-    if (hidden := picture.info.get("transparency")) is not None:
-        shown.putalpha(Image.fromarray(values != hidden))
-    return shown
+def _decode_photograph(file: Image.Image, data: bytes, shape: tuple[int, ...], decoding: Decoding) -> Decoded:
+    """Have the JPEG decoder shrink the picture by up to 8, which spares most of its work."""
+    size, (height, width, _) = file.size, shape
+    if _TURNS.get(orientation_of(file)) in _SIDEWAYS:
+        size, height, width = size[::-1], width, height
+    drafted = file.draft(None, (width * REDUCING_GAP, height * REDUCING_GAP))
+    box = drafted[1] if drafted else None  # the last row and column are partly padding
+    shown = _shown(Page(file), decoding)
+    small = shown._replace(picture=shown.picture.resize((width, height), _FILTER, box, REDUCING_GAP))
+    pixels = fit(small.upright(), shape, shown.profile).tobytes()
+    return Decoded(pixels, _scan_digest(data), size, "JPEG", _ORDINARY)
 
 
-def _profile_of(file: Image.Image) -> bytes | None:
-    """The colour profile that is left to apply once `as_shown` has made the picture RGB."""
-    return None if file.mode == "CMYK" else file.info.get("icc_profile")
+def _shown(page: Page, decoding: Decoding) -> _Shown:
+    picture, traits = page.content, _ORDINARY
+    if isinstance(picture, Bands):
+        orientation = picture.orientation
+    else:
+        picture.load()  # first, because Pillow turns a TIFF by itself as it loads
+        # Asking for the EXIF block that a small PNG file lacks would cost a tenth of its time.
+        orientation = orientation_of(picture) if picture.info or picture.format != "PNG" else 1
+        if decoding.bands or picture.mode[0] in "IF":
+            picture = bands_of(picture)
+    if isinstance(picture, Bands):
+        profile = None if decoding.bands else picture.profile
+        picture, traits = _from_bands(picture, decoding)
+    else:
+        profile = picture.info.get("icc_profile")
+    if picture.mode == "CMYK":
+        picture, profile = in_srgb(picture, profile), None
+    if picture.has_transparency_data:
+        layer = picture.convert("RGBA")
+        if (alpha := np.asarray(layer.getchannel("A"))).min() < 255:
+            traits = traits._replace(hidden_by=hidden_by(np.asarray(layer.convert("L")), alpha))
+        picture = on_background(layer, decoding.background)
+    elif picture.mode not in ("L", "RGB"):
+        picture = picture.convert("RGB")
+    if page.of > 1:
+        traits = traits._replace(pages=page.of)
+    return _Shown(picture, _TURNS.get(orientation), profile, traits)
 
 
-def _in_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
-    transform = (
-        _to_srgb(profile, picture.mode) if isinstance(profile, bytes) and picture.mode != "L" else None
-    )
-    return transform.apply(picture) if transform else picture
+def _from_bands(bands: Bands, decoding: Decoding) -> tuple[Image.Image, Traits]:
+    """An 8-bit picture in mode L, RGB or RGBA."""
+    values, alpha, count, unused = bands.values, bands.alpha, bands.values.shape[2], 0
+    if decoding.bands and (bands.colours != 1 or alpha is None):
+        try:
+            values = pick_bands(values, decoding.bands)
+        except ValueError as failure:
+            raise UnreadableImageError(str(failure)) from None
+        values, alpha = values[..., :3], values[..., 3] if values.shape[2] == 4 else None
+    elif bands.colours:
+        values, unused = values[..., : bands.colours], count - bands.colours - (alpha is not None)
+    elif count == 4 and (_opacity(values[..., 3]) == 255).all():
+        values = values[..., :3]
+    elif count not in (1, 3):
+        raise UnreadableImageError(which_bands(count))
+    used = decoding.range or _range_of_type(values)
+    levels = eight_bit(values[None], used)[0]
+    traits = depth_traits(values, used)._replace(unused_bands=max(unused, 0))
+    picture = Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else with_blue(levels))
+    if alpha is not None:
+        planes = [*picture.convert("RGB").split(), Image.fromarray(_opacity(alpha))]
+        picture = Image.merge("RGBa" if bands.premultiplied else "RGBA", planes).convert("RGBA")
+    return picture, traits
 
 
-@lru_cache(maxsize=32)
-def _to_srgb(profile: bytes, mode: str) -> Any:
-    """None where the colours are sRGB already, or the profile is unusable."""
-    from PIL import ImageCms
+def _opacity(alpha: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.asarray(eight_bit(alpha[None], (0, 1) if alpha.dtype.kind == "f" else (0, 65535))[0])
 
-    with suppress(ImageCms.PyCMSError, OSError):
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if "sRGB" not in ImageCms.getProfileDescription(source):
-            shared = ImageCms.Flags.NOCACHE  # threads share the transform
-            return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=shared)
-    return None
+
+def _range_of_type(values: NDArray[Any]) -> tuple[int, int]:
+    """Where a run has no range, whole numbers run from 0 to 65,535, and fractions from 0 to 1."""
+    white = 1 if values.dtype.kind == "f" else 65535
+    if values.dtype != np.uint8 and ((values < 0).any() or (values > white).any()):
+        raise UnreadableImageError(
+            f"its values leave the range 0 to {white:,}, and the run has no other; save it with 8 bits"
+        )
+    return 0, white
 
 
 def _digest(picture: Image.Image) -> bytes:

@@ -1,89 +1,56 @@
 """.npz files of images or feature vectors, copied once into the cache and memory-mapped from there."""
 
-import math
 import re
 import tokenize
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile, ZipFile
-
-import numpy as np
-from numpy.typing import NDArray
 
 from imgcls.core.decoding import Decoding
 from imgcls.core.errors import ImgclsError
 from imgcls.core.samples import Samples
-from imgcls.data.changes import CachedSource, stamp_files
-from imgcls.data.dataset import SPLIT_SPELLINGS, SPLITS, TRAIN, Collection, name_by_place
-from imgcls.data.identity import row_ids, text_ids
-from imgcls.data.readers import arrays
-from imgcls.data.readers.file_list import number_labels
-from imgcls.data.readers.npz_members import Member
-from imgcls.data.settings import DataSettings
-from imgcls.support.cache import Arrays, Blocks, read_bundle
-from imgcls.support.progress import progress
+from imgcls.data.dataset import TRAIN, Collection
+from imgcls.data.images.survey import mention_losses
+from imgcls.data.notices import mention, setting
+from imgcls.data.readers.array_rows import store
+from imgcls.data.readers.array_sets import Part, check_parts, collect_parts, row_names, with_originals
+from imgcls.data.readers.npz_members import Array, Member
+from imgcls.data.readers.vocabulary import HEADINGS, USUAL_SPLIT_WORDS, names_subject, plain, split_mentioned
+from imgcls.data.settings import Columns, DataSettings
 
 ROLES = {
     "values": ("x", "images", "features", "vectors", "embeddings", "data", "image", "imgs", "arr0"),
-    "labels": ("y", "labels", "label", "targets", "target", "arr1"),
-    "groups": ("groups", "group"),
-    "splits": ("split", "splits"),
+    "label": ("y", "labels", "label", "targets", "target", "arr1", *HEADINGS["label"]),
+    "group": ("groups", *HEADINGS["group"], "groupids", "groupnames"),
+    "split": (*HEADINGS["split"][:1], "splits", *HEADINGS["split"]),
+    "path": ("paths", "path", "filepaths", "imagepaths", "files", "filenames"),
     "classes": ("classes", "classnames", "labelnames", "targetnames"),
 }
-"""The names that each array may have, in lower case without `_` and without its split. Earlier ones win."""
-_SPLIT_WORD = re.compile("|".join(sorted(SPLIT_SPELLINGS, key=len, reverse=True)))
+"""The names that each array may have, as `plain` spells them and without a split. Earlier ones win."""
+_SPLIT_WORD = re.compile("|".join(sorted(USUAL_SPLIT_WORDS, key=len, reverse=True)))
 _DAMAGE = (BadZipFile, EOFError, zlib.error, RuntimeError, SyntaxError, tokenize.TokenError, TypeError)
-
-
-@dataclass(frozen=True)
-class _Part:
-    """The arrays of one split, such as `x_train` and `y_train`, or of the whole file."""
-
-    split: int
-    values: Member
-    columns: dict[str, str]
-    """The entry of each other role that the file has."""
-
-    def __len__(self) -> int:
-        return self.values.shape[0]
 
 
 def read_npz(
     path: Path, settings: DataSettings, shape: tuple[int, ...] | None, decoding: Decoding | None
 ) -> Collection:
-    """Rows at a run's `shape`; without one, images at `size` squared, or else as they are."""
+    """Rows at a run's `shape`; without one, images at `data.image_size` squared, or else as they are."""
     with _opened(path) as archive:
-        parts = _find_parts(archive)
-        labels, classes = _labels(archive, parts)
-        splits = np.concatenate([_splits(archive, part) for part in parts])
-        groups = _groups(archive, parts)
-        stored = _stored(path, parts, settings.image_size, shape)
-    own = arrays.sample_shape(parts[0].values.shape)
-    sizes = np.array(own[1::-1] if len(own) > 1 else (), np.int32)
-    return Collection(
-        _samples(stored),
-        labels,
-        classes,
-        splits,
-        stored["originals"],
-        np.broadcast_to(sizes, (len(labels), len(sizes))),
-        name_by_place([(part.values.name, len(part)) for part in parts]),
-        groups,
-    )
+        parts = _find_parts(archive, settings.columns or Columns())
+        _mention_unused(archive, parts)
+        return collect_parts(parts, settings, shape, decoding, path, lambda: _reopened(path, parts))
 
 
-def read_unlabelled_npz(path: Path, shape: tuple[int, ...]) -> tuple[Samples, list[str]]:
-    """Every row, and a name for each, such as `photos.npz:images/7`."""
+def read_unlabelled_npz(path: Path, shape: tuple[int, ...], decoding: Decoding) -> tuple[Samples, list[str]]:
+    """Every row, and a name for each: its entry in `paths`, or one such as `photos.npz:images/7`."""
     with _opened(path) as archive:
-        parts = _find_parts(archive)
-        stored = _stored(path, parts, None, shape)
-    return _samples(stored), [
-        f"{path}:{part.values.name}/{row}" for part in parts for row in range(len(part))
-    ]
+        parts = _find_parts(archive, Columns(), only={"path"})
+        stored = store([part.values for part in parts], shape, decoding, None)
+        names = list(map(row_names(parts, f"{path}:"), range(len(stored.samples))))
+    mention_losses(stored.survey, decoding, lambda place: names[place * stored.surveyed_step])
+    return with_originals(stored, parts, lambda: _reopened(path, parts)), names
 
 
 @contextmanager
@@ -92,6 +59,11 @@ def _opened(path: Path) -> Iterator[ZipFile]:
         with ZipFile(path) as archive:
             yield archive
     except (*_DAMAGE, UnicodeError):
+        from imgcls.data.images.formats import LFS_POINTER, SIGNATURE_BYTES, is_lfs_pointer
+
+        with path.open("rb") as file:
+            if is_lfs_pointer(file.read(SIGNATURE_BYTES)):
+                raise ImgclsError(f"{path} is {LFS_POINTER}.") from None
         raise ImgclsError(f"{path} is not a whole .npz file. Save it again with `numpy.savez`.") from None
     except OSError as failure:
         raise ImgclsError(f"Cannot read {path}: {failure.strerror or failure}.") from None
@@ -99,159 +71,68 @@ def _opened(path: Path) -> Iterator[ZipFile]:
         raise ImgclsError(f"{path}: {failure}.") from None
 
 
-def _samples(stored: Arrays) -> Samples:
-    return Samples(stored["values"], stored["ids"], np.arange(len(stored["ids"])))
+@contextmanager
+def _reopened(path: Path, parts: list[Part]) -> Iterator[list[Array]]:
+    with _opened(path) as archive:
+        yield [Member.open(archive, f"{part.values.name}.npy") for part in parts]
 
 
-def _find_parts(archive: ZipFile) -> list[_Part]:
-    entries = [entry for entry in archive.namelist() if entry.endswith(".npy")]
-    named: dict[int | None, dict[str, str]] = {}
-    for entry in entries:
-        name = re.sub(r"[\W_]", "", entry.removesuffix(".npy").lower())
-        word = _SPLIT_WORD.search(name)
-        named.setdefault(SPLIT_SPELLINGS[word[0]] if word else None, {})[_SPLIT_WORD.sub("", name, 1)] = entry
+def _names(archive: ZipFile) -> list[str]:
+    return [entry.removesuffix(".npy") for entry in archive.namelist() if entry.endswith(".npy")]
+
+
+def _without_split(name: str) -> tuple[int | None, str]:
+    word = _SPLIT_WORD.search(plain(name))
+    return word and USUAL_SPLIT_WORDS[word[0]], _SPLIT_WORD.sub("", plain(name), 1)
+
+
+def _find_parts(archive: ZipFile, chosen: Columns, only: set[str] | None = None) -> list[Part]:
+    """`only` names the roles to look for besides the values; by default, all."""
+    names = _names(archive)
+    held = ", ".join(f"`{name}`" for name in names[:10]) or "no arrays"
+    named: dict[int | None, dict[str, str]] = {None: {plain(name): name for name in names}}
+    for name in names:
+        split, rest = _without_split(name)
+        named.setdefault(split, {})[rest] = name
+    options = {role: spellings for role, spellings in ROLES.items() if not only or role in {"values", *only}}
+    for role, name in chosen.model_dump(exclude_none=True).items():
+        options[role] = plain(name), _without_split(name)[1]
+        if not any(spelling in found for found in named.values() for spelling in options[role]):
+            raise ValueError(f"it has no array `{name}` (data.columns.{role}). It holds {held}")
     roles = {
-        split: {
-            role: names[name] for role, options in ROLES.items() for name in options[::-1] if name in names
-        }
-        for split, names in named.items()
+        split: {role: found[name] for role in options for name in options[role][::-1] if name in found}
+        for split, found in named.items()
     }
-    if len(entries) == 1:
-        roles = {None: {"values": entries[0]}}
-    shared = {role: entry for role, entry in roles.get(None, {}).items() if role == "classes"}
-    parts = [
-        _Part(split or TRAIN, Member.open(archive, found.pop("values")), shared | found)
-        for split, found in sorted(roles.items(), key=lambda item: item[0] or TRAIN)
-        if "values" in found
-    ]
+    if len(names) == 1:
+        roles = {None: {"values": names[0]}}
+    shared = {role: name for role, name in roles[None].items() if role == "classes"}
+    parts = []
+    for split, found in sorted(roles.items(), key=lambda item: item[0] or TRAIN):
+        if "values" in found:
+            members: dict[str, Array] = {
+                role: Member.open(archive, f"{name}.npy") for role, name in (shared | found).items()
+            }
+            parts.append(Part(split or TRAIN, members.pop("values"), members))
     if not parts:
-        held = ", ".join(f"`{entry.removesuffix('.npy')}`" for entry in entries[:10]) or "no arrays"
         raise ValueError(
             f"it holds {held}. Name them `images` and `labels`, or `x_train`, `y_train` and so on"
         )
-    _check_parts(parts)
+    if "values" not in roles[None] and (groups := roles[None].get("group")):
+        raise ValueError(f"`{groups}` belongs to no split. Save one for each, such as `{groups}_train`")
+    check_parts(parts)
     return parts
 
 
-def _check_parts(parts: list[_Part]) -> None:
-    first = parts[0].values
-    for part in parts:
-        try:
-            arrays.check_numbers(part.values.dtype)
-            if arrays.sample_shape(part.values.shape) != arrays.sample_shape(first.shape):
-                raise ValueError(f"its rows have another shape than those of `{first.name}`. Make them alike")
-        except ValueError as failure:
-            raise ValueError(f"`{part.values.name}`: {failure}") from None
-    if len({part.split for part in parts}) < len(parts):
-        raise ValueError(
-            f"both `{first.name}` and `{parts[1].values.name}` could be the training rows. Keep one"
+def _mention_unused(archive: ZipFile, parts: list[Part]) -> None:
+    used = {array.name for part in parts for array in (part.values, *part.columns.values())}
+    unused = [name for name in _names(archive) if name not in used]
+    bare = (re.sub(rf"(?i)[\W_]?(?:{_SPLIT_WORD.pattern})[\W_]?", "", name) for name in unused)
+    subjects = [name for name in bare if names_subject(name) or names_subject(name.removesuffix("s"))]
+    if subjects and not any("group" in part.columns for part in parts):
+        mention(
+            f"The array `{subjects[0]}` is not used. If its rows must stay together in splits and folds, "
+            f"add {setting('columns.group', subjects[0])}"
         )
-    if not any(map(len, parts)):
-        raise ValueError(f"`{first.name}` has no rows")
-
-
-def _column(archive: ZipFile, part: _Part, role: str) -> NDArray[Any]:
-    """One value for each row of the part. One-hot labels become their indices."""
-    if role not in part.columns:
-        raise ValueError(f"`{part.values.name}` has no {role}. Add an array of them, named like it")
-    member = Member.open(archive, part.columns[role])
-    values = member.read()
-    if values.ndim == 2 and values.shape[1] == 1:
-        values = values[:, 0]
-    elif role == "labels" and values.ndim == 2 and values.dtype.kind in "buif":
-        if not (((values == 1).sum(axis=1) == 1).all() and np.count_nonzero(values) == len(values)):
-            raise ValueError(f"`{member.name}` does not give each row exactly one class")
-        values = values.argmax(axis=1)
-    if values.shape != (len(part),):
-        raise ValueError(
-            f"`{member.name}` has shape {member.shape}, but needs one value for each of {len(part):,} rows"
-        )
-    if values.dtype.kind == "f":
-        if not ((values == np.rint(values)) & (np.abs(values) < np.float64(2**53))).all():
-            raise ValueError(f"`{member.name}` holds fractions or NaN. Use whole numbers or text")
-        return values.astype(np.int64)
-    return values
-
-
-def _texts(values: NDArray[Any]) -> list[str]:
-    if values.dtype.kind not in "buiUS":
-        raise ValueError(
-            f"labels, groups, splits and class names must be whole numbers or text, not {values.dtype}"
-        )
-    return [value.decode() if isinstance(value, bytes) else str(value) for value in values.ravel().tolist()]
-
-
-def _labels(archive: ZipFile, parts: list[_Part]) -> tuple[NDArray[np.int64], tuple[str, ...]]:
-    labels: list[str] = []
-    for part in parts:
-        column = _column(archive, part, "labels")
-        if "classes" in part.columns and column.dtype.kind in "ui":
-            column = _class_names(column, Member.open(archive, part.columns["classes"]).read().ravel())
-        labels += _texts(column)
-    if "" in labels:
-        raise ValueError(f"the label of row {labels.index('')} is empty. Fill it in, or delete the row")
-    return number_labels(labels)
-
-
-def _class_names(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[Any]:
-    if classes.dtype.kind in "ui" and np.isin(labels, classes).all():
-        return labels  # `classes` only lists the labels that occur
-    if ((labels < 0) | (labels >= len(classes))).any():
-        raise ValueError(f"with {len(classes)} class names, labels must run from 0 to {len(classes) - 1}")
-    return np.asarray(classes[labels])
-
-
-def _groups(archive: ZipFile, parts: list[_Part]) -> NDArray[np.uint64] | None:
-    if not any("groups" in part.columns for part in parts):
-        return None
-    return text_ids(
-        group
-        for part in parts
-        for group in (
-            _texts(_column(archive, part, "groups")) if "groups" in part.columns else [""] * len(part)
-        )
-    )
-
-
-def _splits(archive: ZipFile, part: _Part) -> NDArray[np.int8]:
-    if "splits" not in part.columns:
-        return np.full(len(part), part.split, np.int8)
-    names = [name.lower() for name in _texts(_column(archive, part, "splits"))]
-    if unknown := set(names) - set(SPLIT_SPELLINGS):
-        raise ValueError(f"one split is {min(unknown)!r}. Use {', '.join(SPLITS)}")
-    return np.array([SPLIT_SPELLINGS[name] for name in names], np.int8)
-
-
-def _stored(path: Path, parts: list[_Part], size: int | None, shape: tuple[int, ...] | None) -> Arrays:
-    own = arrays.sample_shape(parts[0].values.shape)
-    shape = shape or ((size, size, own[2]) if size and len(own) > 1 else own)
-    arrays.check_fits(own, shape)
-    members = [part.values for part in parts]
-    dtype = (
-        np.result_type(*(arrays.vector_type(m.dtype) for m in members)) if len(own) == 1 else np.dtype("u1")
-    )
-    stamps = stamp_files([str(path)]).ids
-    cached = CachedSource("npz", str(path.absolute()), str(shape))
-    nbytes = sum(map(len, parts)) * math.prod(shape) * dtype.itemsize
-    return read_bundle(cached.path(stamps)) or cached.replace(
-        stamps, _converted(members, shape, dtype), nbytes
-    )
-
-
-def _converted(members: list[Member], shape: tuple[int, ...], dtype: np.dtype[Any]) -> Blocks:
-    def blocks() -> Iterator[NDArray[Any]]:
-        return (block for member in members for block in member.blocks(math.prod(shape)))
-
-    are_images = len(shape) > 1
-    factor = arrays.pixel_factor(blocks()) if are_images and any(m.dtype != dtype for m in members) else 1
-    ids, originals = [], []
-    with progress("Reading arrays", sum(member.shape[0] for member in members), "rows") as advance:
-        for block in blocks():
-            original = arrays.as_pixels(block, factor) if are_images else arrays.as_vectors(block, dtype)
-            values = arrays.resized(original, shape)
-            originals.append(row_ids(original))
-            ids.append(originals[-1] if values is original else row_ids(values))
-            yield "values", values
-            advance(len(block))
-    yield "ids", np.concatenate(ids)
-    yield "originals", np.concatenate(originals)
+    known = {part.split for part in parts}
+    if other := [name for name in unused if split_mentioned(name) not in (None, *known)]:
+        mention(f"Left out (not named as train, val or test rows are): {', '.join(other)}")

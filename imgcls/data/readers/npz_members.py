@@ -1,7 +1,6 @@
 """The arrays inside an .npz file, read a block at a time and never unpickled."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
@@ -59,10 +58,10 @@ class Member:
     def blocks(self, stored_values: int = 0) -> Iterator[NDArray[Any]]:
         """Blocks of rows that stay small, even once each row has become `stored_values` numbers."""
         row_values = math.prod(self.shape[1:])
-        cuts = spans(self.shape[0], _BLOCK_VALUES // max(row_values, stored_values))
+        cuts = _block_spans(self.shape, stored_values)
         if self.fortran_order:  # its rows are not stored one after another
-            whole = self.read()
-            yield from (whole[cut] for cut in cuts)
+            values = self.read()
+            yield from (values[cut] for cut in cuts)
             return
         require_memory(8 * row_values * self.dtype.itemsize, f"A row of `{self.name}`", "Shrink the images.")
         with self.archive.open(self.entry) as file:
@@ -72,7 +71,35 @@ class Member:
                 yield np.frombuffer(data, self.dtype).reshape(cut.stop - cut.start, *self.shape[1:])
 
 
+@dataclass(frozen=True)
+class InMemory:
+    """A caller's array, with the interface of a `Member`."""
+
+    name: str
+    values: NDArray[Any]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.values.dtype
+
+    def read(self) -> NDArray[Any]:
+        return self.values
+
+    def blocks(self, stored_values: int = 0) -> Iterator[NDArray[Any]]:
+        return (self.values[cut] for cut in _block_spans(self.shape, stored_values))
+
+
+Array = Member | InMemory
+
+
+def _block_spans(shape: tuple[int, ...], stored_values: int) -> list[slice]:
+    return spans(shape[0], _BLOCK_VALUES // max(math.prod(shape[1:]), stored_values))
+
+
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     first = np.lib.format.read_magic(file) == (1, 0)
-    with warnings.catch_warnings(action="ignore"):  # NumPy remarks on files from Python 2
-        return (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(file)
+    return (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(file)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from imgcls.core.errors import ImgclsError
-from imgcls.data import changes as stamps
+from imgcls.data import changes
 from imgcls.data.images.decoding import decode
 from imgcls.data.public.catalogue import Mirror
 from imgcls.data.public.unpack import unpack
@@ -23,7 +23,7 @@ ROUNDS = int(os.environ.get("IMGCLS_FUZZ_ROUNDS", "100"))
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(stamps, "_outwait_clock_tick", lambda _: None)
+    monkeypatch.setattr(changes, "_outwait_clock_tick", lambda _: None)
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
@@ -63,9 +63,7 @@ def test_public_formats(tmp_path, layout, files):
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM"])
 def test_image_files(kind, monkeypatch):
-    monkeypatch.setattr(
-        "imgcls.data.images.decoding.MAX_PIXELS", 10**6
-    )  # a damaged header may claim any size
+    monkeypatch.setattr("imgcls.data.images.formats.MAX_PIXELS", 10**6)  # a damaged header may claim any size
     data = encoded(scene(0, (16, 12)), kind)
 
     def attempt(rng, _):

@@ -7,9 +7,9 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
-from imgcls.core.errors import ImgclsError
-from imgcls.data.images import decoding as images
-from imgcls.data.images.decoding import UnreadableImageError, decode, open_picture
+from imgcls.data.images import formats
+from imgcls.data.images.decoding import decode, open_picture
+from imgcls.data.images.formats import UnreadableImageError
 from tests.data.samples import encoded, noise, scene
 
 WHITE = [255, 255, 255]
@@ -65,12 +65,12 @@ def test_the_whole_picture_is_resized_and_antialiased():
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "WEBP"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_exif_rotation(kind, orientation, tmp_path):
-    (tmp_path / "file").write_bytes(data := encoded(scene(2), kind, exif=exif(orientation)))
+def test_exif_rotation(kind, orientation):
+    data = encoded(scene(2), kind, exif=exif(orientation))
     upright = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
     assert upright.size == decode(data, (8, 8, 3)).size == ((48, 64) if orientation > 4 else (64, 48))
     assert np.array_equal(pixels(data, (upright.height, upright.width, 3)), upright)
-    assert np.array_equal(open_picture(tmp_path / "file"), upright)
+    assert np.array_equal(open_picture(data), upright)
 
 
 def test_heic_is_turned_once():
@@ -163,7 +163,7 @@ def test_200_megapixels_pass_and_more_than_the_limit_are_refused_unread():
     with pytest.raises(UnreadableImageError, match="truncated"):  # so its size was accepted
         decode(png(16320, 12240, 8, b"")[:-20], (32, 32, 3))
     for side in (17400, 100_000):
-        assert side**2 > images.MAX_PIXELS
+        assert side**2 > formats.MAX_PIXELS
         with pytest.raises(UnreadableImageError, match="300 megapixels"):
             decode(png(side, side, 8, b""), (32, 32, 3))
 
@@ -180,9 +180,8 @@ def test_200_megapixels_pass_and_more_than_the_limit_are_refused_unread():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_unreadable_files_say_why(data, reason, tmp_path):
-    (tmp_path / "file.png").write_bytes(data)
+def test_unreadable_files_say_why(data, reason):
     with pytest.raises(UnreadableImageError, match=reason):
         decode(data, (32, 32, 3))
-    with pytest.raises(ImgclsError, match=f"file.png: .*{reason}"):
-        open_picture(tmp_path / "file.png")
+    with pytest.raises(UnreadableImageError, match=reason):
+        open_picture(data)

@@ -51,7 +51,7 @@ def test_grey(npz, shape):
 def test_transparency_goes_onto_white(npz):
     images = np.concatenate([IMAGES, np.full((12, 6, 5, 1), 255, np.uint8)], axis=3)
     images[0, ..., 3] = 0
-    assert (load(npz(X=images, y=LABELS)).samples.store[0] == 255).all()
+    assert (load(npz(X=images, y=LABELS), bands=(0, 1, 2, 3)).samples.store[0] == 255).all()
 
 
 def test_an_image_size_resizes_as_for_files(npz):
@@ -109,12 +109,10 @@ def test_split_and_group_columns(npz):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"x": IMAGES / 127.5 - 1}, "not clear which is black"),
-        ({"x": IMAGES / 50}, "not clear which is black"),
-        ({"x": IMAGES.astype(int) * 4}, "not clear which is black"),
         ({"x": np.where(IMAGES == 7, np.nan, IMAGES)}, "NaN"),
         ({"x": np.full((12, 4), np.inf)}, "infinite"),
-        ({"x": IMAGES[..., :2]}, "1, 3 or 4 channels"),
+        ({"x": np.where(np.eye(12, 4, -5), -3.4e38, 1).astype("f4")}, "row 5 holds -3.4e.38 in column 0"),
+        ({"x": IMAGES[..., :2]}, "2 bands.*data.bands"),
         ({"x": LABELS}, "Give N×H×W×C"),
         ({"x": IMAGES.astype(object)}, "Python objects"),
         ({"x": IMAGES.astype(complex)}, "not plain numbers"),
@@ -123,7 +121,7 @@ def test_split_and_group_columns(npz):
         ({"y": LABELS / 2}, "fractions"),
         ({"y": np.ones((12, 3))}, "exactly one class"),
         ({"classes": ["a", "b"]}, "from 0 to 1"),
-        ({"split": ["dev"] * 12}, "'dev'"),
+        ({"split": ["spare"] * 12}, "'spare'"),
         ({"x_test": IMAGES}, "`x_test` has no labels"),
         ({"x_test": IMAGES[:, 1:], "y_test": LABELS}, "another shape"),
     ],

@@ -94,7 +94,7 @@ def test_vectors_are_the_same_rows_in_any_type():
         (IMAGES / 127.5 - 1, SHAPE, "not clear which is black"),
         (IMAGES[None], SHAPE, "its shape is"),
         (np.zeros(7), SHAPE, "its shape is"),
-        ("cat.png", SHAPE, "not plain numbers"),
+        ("cat.png", SHAPE, "cat.png: No such file"),
         (None, SHAPE, "not plain numbers"),
         (IMAGES, (3072,), "it holds images"),
         (np.zeros((2, 4)), (5,), "length 4, but the run takes feature vectors of length 5"),

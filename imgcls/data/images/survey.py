@@ -1,0 +1,150 @@
+"""What decoding finds out about each image, and the data set's `Decoding` that follows from it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgcls.core.decoding import Decoding
+from imgcls.core.errors import ImgclsError
+from imgcls.core.samples import Samples
+from imgcls.data.images.levels import USUAL_RANGES, Range, choose_range, eight_bit, extent_of
+from imgcls.data.notices import mention, some_of
+from imgcls.data.settings import DataSettings
+
+BACKGROUNDS = (255, 0, 128, 64)
+"""Grey levels to put behind transparency, in order of preference."""
+_LEAST_CONTRAST = 0.2
+"""A background hides a drawing if it leaves less than this share of the contrast that another gives."""
+_FEW_LEVELS = 20
+
+Survey = NDArray[np.float64]
+"""A row of `Traits` for each image."""
+
+
+class Traits(NamedTuple):
+    """The defaults describe an opaque 8-bit image."""
+
+    low: float = math.nan
+    high: float = math.nan
+    whole: float = math.nan
+    """These three are the `Extent` of an image deeper than 8 bits."""
+    faint: float = 0
+    """1 if the range in use left it few of its grey levels."""
+    hidden_by: float = math.nan
+    """For an image with transparency, a bit for each of the `BACKGROUNDS` that would hide it."""
+    pages: float = 1
+    unused_bands: float = 0
+
+
+def as_survey(traits: Sequence[Traits]) -> Survey:
+    return np.array(traits, np.float64).reshape(-1, len(Traits._fields))
+
+
+def column(survey: Survey, name: str) -> NDArray[np.float64]:
+    return survey[:, Traits._fields.index(name)]
+
+
+def depth_traits(values: NDArray[Any], used: Range) -> Traits:
+    """Of one image's colour bands."""
+    if values.dtype in (np.uint8, bool):
+        return Traits()
+    low, high, whole = extent_of(values)
+    darkest, brightest = eight_bit(np.array([[low, high]]).astype(values.dtype), used)[0].tolist()
+    had = (high - low) / 4 if whole or high == low else math.inf
+    return Traits(low, high, whole, brightest - darkest < min(had, _FEW_LEVELS))
+
+
+def hidden_by(grey: NDArray[np.uint8], alpha: NDArray[np.uint8]) -> int:
+    """See `Traits`. On a background b, a pixel shows as b + opacity × (grey − b)."""
+    step = math.isqrt(grey.size // 2**14) | 1
+    backgrounds = np.array(BACKGROUNDS, np.float32)[:, None, None]
+    contrasts = (alpha[::step, ::step] * (grey[::step, ::step] - backgrounds)).std(axis=(1, 2))
+    return sum(2 ** int(bit) for bit in np.flatnonzero(contrasts < _LEAST_CONTRAST * contrasts.max()))
+
+
+def first_guess(settings: DataSettings, *, full_size: bool) -> Decoding:
+    """A decoding under which every image can be surveyed."""
+    background = BACKGROUNDS[0] if settings.background is None else settings.background
+    return Decoding(settings.range or USUAL_RANGES[-1], settings.bands, background, full_size)
+
+
+def decide(guess: Decoding, survey: Survey, training: NDArray[np.bool_], settings: DataSettings) -> Decoding:
+    """The settings, and where they are silent the training images. Other images count if none of those do."""
+
+    def deciding(trait: str) -> Survey:
+        has_it = ~np.isnan(column(survey, trait))
+        return survey[has_it & training if (has_it & training).any() else has_it]
+
+    chosen, background = settings.range, settings.background
+    if chosen is None and len(deep := deciding("low")):
+        chosen = choose_range(column(deep, "low"), column(deep, "high"), bool(column(deep, "whole").all()))
+    if background is None:
+        hidden = column(deciding("hidden_by"), "hidden_by").astype(np.int64)
+        background = BACKGROUNDS[np.argmin([(hidden >> bit & 1).sum() for bit in range(len(BACKGROUNDS))])]
+    return replace(guess, range=chosen and (float(chosen[0]), float(chosen[1])), background=background)
+
+
+def affected(survey: Survey, used: Decoding, wanted: Decoding) -> NDArray[np.bool_]:
+    """The images that must be decoded again."""
+    deep, transparent = (~np.isnan(column(survey, trait)) for trait in ("low", "hidden_by"))
+    return (deep & (used.range != wanted.range)) | (transparent & (used.background != wanted.background))
+
+
+def mention_decided(decoding: Decoding, settings: DataSettings) -> None:
+    if settings.range is None and decoding.range and decoding.range not in USUAL_RANGES:
+        mention(f"Reading {_span(*decoding.range)} as black to white (data.range), as the images suggest.")
+    if settings.background is None and decoding.background != BACKGROUNDS[0]:
+        mention(
+            f"Transparency goes onto grey level {decoding.background} (data.background): white hides some."
+        )
+
+
+def mention_losses(survey: Survey, decoding: Decoding, name_of: Callable[[int], str]) -> None:
+    def names(marked: NDArray[np.bool_]) -> str:
+        return some_of([name_of(row) for row in np.flatnonzero(marked).tolist()])
+
+    if stacks := names(column(survey, "pages") > 1):
+        mention(f"Only the first page is read of these stacks (data.bands can pick others): {stacks}")
+    if wide := names(column(survey, "unused_bands") > 0):
+        mention(f"Only red, green and blue are read of these images (data.bands can pick others): {wide}")
+    if (faint := column(survey, "faint") > 0).any():
+        used = f"from {_span(*decoding.range)}" if decoding.range else "over the whole range of their type"
+        mention(
+            f"Read {used} (data.range), these images keep little contrast, as their values run from "
+            f"{_values(survey[faint])}: {names(faint)}"
+        )
+
+
+def refuse_blank(samples: Samples, survey: Survey, source: str) -> None:
+    """Refuse a set of which all is one blank image, or most is because of how it was decoded."""
+    if len(samples) < 2:
+        return
+    alike = samples.ids == np.sort(samples.ids)[len(samples) // 2]
+    image = samples.store[alike.argmax()]
+    if alike.mean() <= 0.5 or (image != image[0, 0]).any():
+        return
+    decoding = samples.decoding
+    hidden = np.nan_to_num(column(survey, "hidden_by")) > 0
+    if column(survey, "faint").mean() > 0.5:
+        used = _span(*decoding.range) if decoding.range else "the whole range of their type"
+        cause = f"their values run from {_values(survey)}, and black to white is {used}. Check data.range"
+    elif hidden.mean() > 0.5:
+        cause = f"they are transparent, and as bright as the background, {decoding.background}. "
+        cause += "Check data.background"
+    elif alike.all():
+        cause = "the chosen bands are. Check data.bands" if decoding.bands else "they were saved so"
+    else:
+        return
+    raise ImgclsError(f"{alike.sum():,} of the {len(alike):,} images of {source} are blank: {cause}.")
+
+
+def _values(survey: Survey) -> str:
+    return _span(np.nanmin(column(survey, "low")), np.nanmax(column(survey, "high")))
+
+
+def _span(low: float, high: float) -> str:
+    return f"{low:,.7g} to {high:,.7g}"
