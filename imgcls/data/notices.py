@@ -17,6 +17,10 @@ _NOT_PLAIN_YAML = re.compile(r"^[^\w^(/.]|: | #|[:\s]$|^(?i:null)$")
 _said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 
 
+class NoLabelsError(ImgclsError):
+    """There may be images, but nothing labels them."""
+
+
 @contextmanager
 def each_notice_once() -> Iterator[None]:
     """Spans one command, however often that loads its data. It nests, and also serves as a decorator."""
@@ -45,9 +49,11 @@ def setting(key: str, value: object) -> str:
     return f"--set {shlex.quote(f'data.{key}={text}')}"
 
 
-def choice_between(problem: str, readings: Sequence[tuple[str, str]]) -> ImgclsError:
+def choice_between(
+    problem: str, readings: Sequence[tuple[str, str]], kind: type[ImgclsError] = ImgclsError
+) -> ImgclsError:
     """The refusal of data that can be read in several ways: what each gives, and the option that picks it."""
-    return ImgclsError("\n".join([problem, *_listed([f"{what}: {option}" for what, option in readings])]))
+    return kind("\n".join([problem, *_listed([f"{what}: {option}" for what, option in readings])]))
 
 
 def _listed(lines: Sequence[str]) -> list[str]:

@@ -100,6 +100,6 @@ class DataSettings(Settings):
     @field_validator("bands")
     @classmethod
     def _makes_a_picture(cls, bands: tuple[int, ...] | None) -> tuple[int, ...] | None:
-        if bands is not None and (len(bands) not in (1, 3) or min(bands) < 0):
-            raise ValueError("needs one band or three, counted from 0, as in [0, 1, 2]")
+        if bands is not None and (not 1 <= len(bands) <= 4 or min(bands) < 0):
+            raise ValueError("needs one to four bands, counted from 0, as in [0, 1, 2]")
         return bands

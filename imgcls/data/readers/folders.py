@@ -1,15 +1,13 @@
-"""Class folders, with or without split folders above them."""
+"""Finding the images below a folder, and the tree of folders that holds them."""
 
 import os
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 
-from imgcls.core.errors import ImgclsError
-from imgcls.data.dataset import SPLIT_SPELLINGS, TRAIN
 from imgcls.data.images.decoding import SIGNATURE_BYTES, format_of
-from imgcls.data.notices import mention_left_out
-from imgcls.data.readers.file_list import Listing
 
 IMAGE_SUFFIXES = frozenset(
     {"png", "jpg", "jpeg", "jpe", "jfif", "webp", "bmp", "gif", "tif", "tiff", "heic", "heif", "avif"}
@@ -22,7 +20,7 @@ _CLUTTER = frozenset(
     | {"$recycle.bin", "system volume information"}
 )
 _RUN_FILES = frozenset({"run.json", "config.yaml"})
-"""A run that was saved inside the data folder has figures, which must not become a class."""
+_PAGE_MARK, _FIGURE_MARK = b'<meta name="generator" content="imgcls', b"tEXtSoftware\0imgcls"
 
 
 @dataclass
@@ -35,7 +33,10 @@ class Found:
 
 
 def find_images(folder: Path) -> Found:
-    """The images at any depth. Links are followed, except back into a folder that we are in."""
+    """The images at any depth. Links are followed, except back into a folder that we are in.
+
+    Runs and reports that were saved inside the folder are passed over, or their figures would become a class.
+    """
     found = Found()
 
     def visit(directory: str, prefix: str, above: frozenset[str]) -> None:
@@ -46,8 +47,10 @@ def find_images(folder: Path) -> Found:
         except OSError as failure:
             found.unreadable.append((prefix or ".", str(failure.strerror)))
             return
-        if above and _RUN_FILES.issubset(entry.name for entry in entries):
+        names = {entry.name for entry in entries}
+        if above and (names >= _RUN_FILES or "baseline.json" in names):
             return
+        has_page = "index.html" in names
         for entry in entries:
             name = entry.name.lower()
             if name[0] == "." or name in _CLUTTER:
@@ -55,6 +58,8 @@ def find_images(folder: Path) -> Found:
             try:
                 if entry.is_dir():
                     visit(entry.path, f"{prefix}{entry.name}/", above | {real})
+                elif (has_page or name[-5:] == ".html") and _is_ours(entry):
+                    continue
                 elif name.rpartition(".")[2] in IMAGE_SUFFIXES or _holds_image(entry):
                     found.images.append(prefix + entry.name)
                 else:
@@ -67,61 +72,64 @@ def find_images(folder: Path) -> Found:
 
 
 def _holds_image(entry: os.DirEntry[str]) -> bool:
+    return format_of(_start(entry, SIGNATURE_BYTES)) is not None
+
+
+def _is_ours(entry: os.DirEntry[str]) -> bool:
+    start = _start(entry, 1024)
+    return _PAGE_MARK in start or _FIGURE_MARK in start
+
+
+def _start(entry: os.DirEntry[str], size: int) -> bytes:
     entry.stat()  # a broken link may have been a folder of images: it is reported
     if not entry.is_file():
-        return False
+        return b""
     with Path(entry).open("rb", buffering=0) as file:
-        return format_of(file.read(SIGNATURE_BYTES)) is not None
+        return file.read(size)
 
 
-def list_folder(folder: Path) -> Listing:
-    found = find_images(folder)
-    parts = [name.split("/", 2) for name in found.images]
-    split_of = _split_folders(folder, parts)
-    depth = 1 if split_of else 0
-    names, labels, splits, loose = [], [], [], []
-    for name, part in zip(found.images, parts, strict=True):
-        if len(part) > depth + 1:
-            names.append(name)
-            labels.append(part[depth])
-            splits.append(split_of.get(part[0], TRAIN))
-        else:
-            loose.append(name)
-    if not names and not found.unreadable:
-        raise ImgclsError(_no_classes(folder, found))
-    mention_left_out(found.others, "not images")
-    mention_left_out(loose, "in no class folder")
-    unlabelled = tuple((name, "in no class folder") for name in loose)
-    return Listing(str(folder), str(folder), names, labels, splits, None, tuple(found.unreadable), unlabelled)
+def has_image_suffix(name: str) -> bool:
+    stem, _, suffix = name.rpartition(".")
+    return bool(stem) and suffix.lower() in IMAGE_SUFFIXES
 
 
-def _split_folders(folder: Path, parts: list[list[str]]) -> dict[str, int]:
-    """The split of each top folder, or nothing if those are classes. One class may be called `train`."""
-    tops = {part[0] for part in parts if len(part) > 1}
-    split_of = {
-        top: SPLIT_SPELLINGS[name] for top in tops if (name := top.strip().lower()) in SPLIT_SPELLINGS
-    }
-    others = sorted(tops - set(split_of))
-    if not others:
-        return split_of
-    below = {top: {part[1] for part in parts if part[0] == top and len(part) > 2} for top in split_of}
-    if (len(split_of) > 1 and any(below.values())) or _has_stray_split(below, others):
-        raise ImgclsError(
-            f"{folder} has split folders ({', '.join(sorted(split_of))}), but also images in {others[0]}, "
-            "which is not train, val, validation or test. Rename that folder, or move it out."
-        )
-    return {}
+def without_image_suffix(name: str) -> str:
+    return name.rpartition(".")[0] if has_image_suffix(name) else name
 
 
-def _has_stray_split(below: dict[str, set[str]], others: list[str]) -> bool:
-    """Whether this is `train/cat` beside something like `holdout/cat`, or a lone `unlabelled`."""
-    if not any(len(classes) > 1 for classes in below.values()):
-        return False
-    return len(others) == 1 or any(split in other.lower() for other in others for split in SPLIT_SPELLINGS)
+@dataclass(eq=False)
+class Folder:
+    """A folder with images at some depth."""
+
+    path: str = ""
+    """Below the source, with a final slash."""
+    images: int = 0
+    """How many, at any depth."""
+    folders: dict[str, "Folder"] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.path[:-1].rpartition("/")[2]
+
+    @property
+    def loose(self) -> int:
+        return self.images - sum(folder.images for folder in self.folders.values())
 
 
-def _no_classes(folder: Path, found: Found) -> str:
-    sources = [name for name in found.others if name.lower().endswith((".csv", ".tsv", ".npz"))]
-    problem = "has images, but none in a class folder" if found.images else "holds no images"
-    remedy = "Put each class in a folder of its own, or list paths and labels in a CSV file."
-    return f"{folder} {problem}. " + (f"Did you mean {folder / sources[0]}?" if sources else remedy)
+def folders_of(images: Iterable[str]) -> list[str]:
+    """Each image's folder, as `Folder.path` spells it."""
+    return [name[: name.rfind("/") + 1] for name in images]
+
+
+def folder_tree(paths: Iterable[str]) -> Folder:
+    """The tree of the folders that `folders_of` gave."""
+    root = Folder()
+    for path, count in Counter(paths).items():
+        folder = root
+        root.images += count
+        for name in path.split("/")[:-1]:
+            if name not in folder.folders:
+                folder.folders[name] = Folder(f"{folder.path}{name}/")
+            folder = folder.folders[name]
+            folder.images += count
+    return root

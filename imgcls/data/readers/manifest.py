@@ -1,135 +1,164 @@
-"""CSV and TSV lists of image files, as spreadsheets save them."""
+"""Manifests: lists of image files with their labels, and perhaps splits and groups."""
 
-import csv
-import io
-import os
-import re
 import unicodedata
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 from imgcls.core.errors import ImgclsError
-from imgcls.data.dataset import SPLIT_SPELLINGS, SPLITS, TRAIN
+from imgcls.data.dataset import TRAIN
+from imgcls.data.notices import NoLabelsError, choice_between, mention_left_out, setting, some_of
+from imgcls.data.readers import columns, patterns, vocabulary
 from imgcls.data.readers.file_list import Listing
-from imgcls.data.readers.folders import IMAGE_SUFFIXES
-from imgcls.support.files import read_text
+from imgcls.data.readers.labels import cells_in, checked_labels, labels_in
+from imgcls.data.readers.locate import Locator
+from imgcls.data.readers.sheet import Sheet, read_sheet
+from imgcls.data.settings import DataSettings
 from imgcls.support.progress import say
 
-COLUMNS = {
-    "path": ("path", "filepath", "imagepath", "file", "filename", "imagefile", "imagename", "image", "img"),
-    "label": ("label", "labels", "class", "classname", "category", "target"),
-    "split": ("split", "subset", "set"),
-    "group": ("group", "groups", "groupid", "groupname"),
-}
-"""The headings that each column may have, in lower case without punctuation. Earlier ones win."""
-_DELIMITERS = ",;\t|"
-_ROWS_BEFORE_HEADER = 50
-
-Row = tuple[int, list[str]]
-"""A line number, and the cells without surrounding space."""
+MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".jsonl", ".ndjson")
+NO_LABEL = "no label yet"
 
 
-def list_manifest(path: Path) -> Listing:
-    text = read_text(path)
-    delimiter, header_line, header = _find_header(path, text)
-    columns = _columns(header)
-    for role, column in columns.items():
-        if [_plain(heading) for heading in header].count(_plain(header[column])) > 1:
-            raise ImgclsError(f"{path}, line {header_line}: two columns could be the {role}. Rename one.")
-    if unused := [
-        heading for column, heading in enumerate(header) if heading and column not in columns.values()
-    ]:
-        say(f"{path.name}: columns not used: {', '.join(unused)}. Rows stay together by one named `group`.")
+@dataclass(frozen=True)
+class Manifest:
+    """The labelled rows of one sheet, with files named from the locator's root."""
 
-    lines, table = [], {role: list[str]() for role in columns}
-    for line, cells in _rows(path, text, delimiter, header_line, strict=True):
-        if cells == header:  # where two lists were joined
-            continue
-        if any(cells[len(header) :]):
-            raise ImgclsError(
-                f"{path}, line {line}: more cells than the {len(header)} columns. "
-                f"Put a value that holds {delimiter!r} in double quotes."
-            )
-        cells += [""] * (len(header) - len(cells))
-        for role in ("path", "label"):
-            if not cells[columns[role]]:
-                raise ImgclsError(f"{path}, line {line}: the {role} is empty. Fill it in, or delete the row.")
-        lines.append(line)
-        for role, column in columns.items():
-            table[role].append(cells[column])
-    if not lines:
-        raise ImgclsError(f"{path} lists no images. Add a row for each, with its path and label.")
+    sheet: Sheet
+    roles: columns.Roles
+    names: list[str]
+    labels: list[str]
+    splits: list[int] | None
+    groups: list[str] | None
+    unlabelled: list[str]
+    moved: str
+    """Where the first file was found, unless that is where the sheet says."""
 
-    names = [_file_name(path.parent, name) for name in table["path"]]
-    splits = _splits(path, lines, table.get("split", []))
-    groups = [unicodedata.normalize("NFC", group) for group in table.get("group", [])]
-    return Listing(str(path), str(path.parent), names, table["label"], splits, groups or None)
+    @property
+    def label_headings(self) -> list[str]:
+        return [self.sheet.headings[place] for place in self.roles.labels]
+
+    def inferences(self) -> list[str]:
+        """What the headings and the paths did not say outright."""
+        roles, headings = self.roles, self.sheet.headings
+        said = [f"labels from the one-hot columns {some_of(self.label_headings)}"] * (len(roles.labels) > 1)
+        label = roles.labels[0] if len(roles.labels) == 1 else None
+        for role, what, place in (
+            ("path", "files", roles.path),
+            ("label", "labels", label),
+            ("split", "splits", roles.split),
+        ):
+            if place is not None and vocabulary.plain(headings[place]) not in vocabulary.HEADINGS[role]:
+                said.append(f"{what} from column {headings[place]}")
+        return said + [self.moved] * bool(self.moved)
 
 
-def _rows(path: Path, text: str, delimiter: str, after: int = 0, strict: bool = False) -> Iterator[Row]:
-    """The rows below line `after` that are not empty. Unless `strict`, a stray quote swallows rows."""
-    lines = islice(io.StringIO(re.sub(f'" +(?=[{delimiter}\n]|$)', '"', text)), after, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    line = after + 1
-    try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield line, cells
-            line = after + reader.line_num + 1
-    except csv.Error as failure:
-        raise ImgclsError(f"{path}, line {line}: {failure}. Look for a quote that is not closed.") from None
+def list_manifest(path: Path, settings: DataSettings) -> Listing:
+    sheet = read_sheet(path, settings)
+    manifest = read_manifest(sheet, Locator(path.parent, settings.images), settings)
+    if not manifest.names:
+        raise no_labels(manifest)
+    if inferences := manifest.inferences():
+        say(f"Read {path.name}: {'; '.join(inferences)}.")
+    mention_left_out(manifest.unlabelled, NO_LABEL)
+    return joined(str(path), path.parent, [manifest], settings)
 
 
-def _find_header(path: Path, text: str) -> tuple[str, int, list[str]]:
-    """The delimiter, and the line and cells of the first row that names a path and a label."""
-    start = text[: csv.field_size_limit() - 1]
-    tops = {mark: list(islice(_rows(path, start, mark), _ROWS_BEFORE_HEADER)) for mark in _DELIMITERS}
-    for delimiter, rows in tops.items():
-        for line, cells in rows:
-            if {"path", "label"} <= set(_columns(cells)):
-                return delimiter, line, cells
-    for delimiter, rows in tops.items():
-        for _, cells in rows[:1]:
-            if len(cells) == 2 and cells[0].rpartition(".")[2].lower() in IMAGE_SUFFIXES:
-                return delimiter, 0, ["path", "label"]
-    if "\0" in start:
-        raise ImgclsError(f'{path} is not UTF-8 text. Save it again (in a spreadsheet, as "CSV UTF-8").')
-    raise ImgclsError(
-        f"{path}, line 1: no header row names the columns `path` and `label`. "
-        "Add one, such as `path,label`; `split` and `group` may follow."
+def manifest_files(path: Path, settings: DataSettings) -> list[Path]:
+    """The file of every row, with or without a label."""
+    sheet, locator = read_sheet(path, settings), Locator(path.parent, settings.images)
+    cells = [cell for cell in cells_in(sheet, _file_column(sheet, locator, settings), settings) if cell]
+    split = vocabulary.split_mentioned(path.stem)
+    return [
+        path.parent / name for name in locator.files(path, cells, [""] * len(cells), [split] * len(cells))
+    ]
+
+
+def _file_column(sheet: Sheet, locator: Locator, settings: DataSettings) -> int:
+    if not sheet.lines:
+        raise ImgclsError(f"{sheet.path} lists no images. Add a row for each, with its path and label.")
+    return columns.file_column(sheet, settings, lambda cells: locator.finds(sheet.path, cells))
+
+
+def read_manifest(
+    sheet: Sheet, locator: Locator, settings: DataSettings, usual: Sequence[str] = ()
+) -> Manifest:
+    """`usual` are the headings of the label in another manifest of the set."""
+    place = _file_column(sheet, locator, settings)
+    roles, cells = columns.find_roles(sheet, place, settings, usual), cells_in(sheet, place, settings)
+    labels = labels_in(sheet, roles.labels, settings) if roles.labels else [""] * len(cells)
+    rows = [row for row, cell in enumerate(cells) if cell]
+    if len(rows) < len(cells):
+        for line, cell, label in zip(sheet.lines, cells, labels, strict=True):
+            if label and not cell:
+                raise ImgclsError(
+                    f"{sheet.path}, line {line}: the path is empty. Fill it in, or delete the row."
+                )
+    wanted = rows if settings.label_pattern else [row for row in rows if labels[row]]
+    splits = columns.splits_in(sheet, roles.split, wanted)
+    hints: list[int | None] = [vocabulary.split_mentioned(sheet.path.stem)] * len(cells)
+    for row, split in zip(wanted, splits or (), strict=False):
+        hints[row] = split
+    if len(rows) < len(cells):
+        cells, labels, hints = [cells[r] for r in rows], [labels[r] for r in rows], [hints[r] for r in rows]
+    names = locator.files(sheet.path, cells, labels, hints)
+    if settings.label_pattern:
+        labels = patterns.required_in(names, settings.label_pattern, "label_pattern")
+    groups = None
+    if roles.group is not None:
+        given = cells_in(sheet, roles.group, settings)
+        groups = [unicodedata.normalize("NFC", given[row]) for row in compress(rows, labels)]
+    as_written = not names or sheet.path.parent / cells[0].replace("\\", "/") == locator.root / names[0]
+    return Manifest(
+        sheet,
+        roles,
+        list(compress(names, labels)),
+        list(filter(None, labels)),
+        splits and [hint or TRAIN for hint in compress(hints, labels)],
+        groups,
+        [name for name, label in zip(names, labels, strict=True) if not label],
+        "" if as_written else f"{cells[0]} is the file {names[0]}",
     )
 
 
-def _plain(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.lower())
+def no_labels(manifest: Manifest) -> ImgclsError:
+    sheet, names = manifest.sheet, manifest.unlabelled
+    if manifest.roles.labels:
+        return NoLabelsError(
+            f"{sheet.path} has no label in any row. Fill in {some_of(manifest.label_headings)}."
+        )
+    problem = f"{sheet.path} has no column that plainly holds the labels. {columns.shown(sheet)} "
+    problem += f"Add one called `label`, or name it with {setting('columns.label', 'HEADING')}"
+    advice = patterns.label_advice(names, [patterns.FOLDER_PATTERN]) + patterns.label_advice(names)
+    return choice_between(
+        problem + ", or take the labels from the paths:" * bool(advice), advice, NoLabelsError
+    )
 
 
-def _columns(header: list[str]) -> dict[str, int]:
-    headings = [_plain(cell) for cell in header]
-    return {
-        role: headings.index(name)
-        for role, names in COLUMNS.items()
-        for name in names[::-1]
-        if name in headings
-    }
+def joined(source: str, root: Path, manifests: Sequence[Manifest], settings: DataSettings) -> Listing:
+    """The rows of all these manifests, one after the other."""
+    check_named_columns([each.sheet for each in manifests], [each.roles for each in manifests], settings)
+    names = [name for each in manifests for name in each.names]
+    labels = checked_labels(source, names, [label for each in manifests for label in each.labels], settings)
+    splits = [split for each in manifests for split in each.splits or [TRAIN] * len(each.names)]
+    groups = [group for each in manifests for group in each.groups or [""] * len(each.names)]
+    has_groups = any(each.groups is not None for each in manifests)
+    unused = dict.fromkeys(
+        name for each in manifests for name in columns.unused_columns(each.sheet, each.roles)
+    )
+    sheets = some_of(list(dict.fromkeys(each.sheet.path.name for each in manifests)))
+    columns.mention_unused(sheets, list(unused), has_groups or bool(settings.group_pattern))
+    listing = Listing(source, str(root), names, labels, splits, groups if has_groups else None)
+    return replace(
+        listing, unlabelled=tuple((name, NO_LABEL) for each in manifests for name in each.unlabelled)
+    )
 
 
-def _file_name(folder: Path, written: str) -> str:
-    name = written.replace("\\", "/")
-    if name.isascii():
-        return name
-    # A list and its files that come from different systems may spell accents differently.
-    spellings = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
-    return next((spelling for spelling in spellings if os.path.exists(folder / spelling)), name)  # noqa: PTH110
-
-
-def _splits(path: Path, lines: list[int], cells: list[str]) -> list[int]:
-    if not any(cells):
-        return [TRAIN] * len(lines)
-    for line, cell in zip(lines, cells, strict=True):
-        if cell.lower() not in SPLIT_SPELLINGS:
-            raise ImgclsError(
-                f"{path}, line {line}: the split is {cell!r}. Write one of {', '.join(SPLITS)}."
-            )
-    return [SPLIT_SPELLINGS[cell.lower()] for cell in cells]
+def check_named_columns(
+    sheets: Sequence[Sheet], roles: Sequence[columns.Roles], settings: DataSettings
+) -> None:
+    """One split's manifest may lack the column of groups or splits that the settings name, but not all."""
+    for role in ("split", "group"):
+        if (given := getattr(settings.columns, role, None)) and all(getattr(r, role) is None for r in roles):
+            raise columns.no_such_column(sheets[0], role, given)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from imgcls.core.errors import ImgclsError
 from imgcls.core.samples import Samples
 from imgcls.data.dataset import TEST, Collection
 from imgcls.data.identity import row_ids
+from imgcls.data.notices import NoLabelsError
 from imgcls.data.public.store import read_public
 from imgcls.data.readers import arrays
 from imgcls.data.settings import DEFAULT_IMAGE_SIZE, NAMED_SETS, DataSettings
 from imgcls.support.resources import require_memory
 
-_MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
+if TYPE_CHECKING:
+    from imgcls.data.readers.file_list import Listing
 
 
 def read_source(
@@ -36,29 +39,39 @@ def read_source(
         from imgcls.data.readers.npz import read_npz
 
         return read_npz(path, settings, run_shape, decoding)
-    size = settings.image_size or DEFAULT_IMAGE_SIZE
-    return _read_files(
-        path, settings, run_shape or (size, size, 3), decoding, test_only=run_shape is not None
-    )
+    return _read_files(path, settings, run_shape, decoding)
 
 
 def _read_files(
-    path: Path, settings: DataSettings, shape: tuple[int, ...], decoding: Decoding | None, test_only: bool
+    path: Path, settings: DataSettings, run_shape: tuple[int, ...] | None, decoding: Decoding | None
 ) -> Collection:
     from imgcls.data.readers.file_list import read_listing
-    from imgcls.data.readers.folders import list_folder
-    from imgcls.data.readers.manifest import list_manifest
 
-    if path.is_file() and path.suffix.lower() not in _MANIFEST_SUFFIXES:
-        raise ImgclsError(
-            f"{path} is not a data set. Give a folder of class folders, a .csv or .tsv list of paths and "
-            "labels, or an .npz file. Unpack an archive first; save a spreadsheet as CSV."
-        )
+    size = settings.image_size or DEFAULT_IMAGE_SIZE
+    shape = run_shape or (size, size, 3)
     arrays.refuse_files_for_vectors(path, shape)
-    listing = list_folder(path) if path.is_dir() else list_manifest(path)
-    return read_listing(
-        listing.only(TEST) if test_only and TEST in listing.splits else listing, shape, settings, decoding
-    )
+    listing = list_files(path, settings)
+    test_only = run_shape is not None and TEST in listing.splits
+    return read_listing(listing.only(TEST) if test_only else listing, shape, settings, decoding)
+
+
+def list_files(path: Path, settings: DataSettings) -> "Listing":
+    """The labelled files of a folder or a manifest. None of them is decoded."""
+    from imgcls.data.readers.folder_source import list_folder
+    from imgcls.data.readers.folders import find_images, has_image_suffix
+    from imgcls.data.readers.manifest import MANIFEST_SUFFIXES, list_manifest
+    from imgcls.data.readers.patterns import with_groups_from_names
+
+    if path.is_dir():
+        listing = list_folder(path, find_images(path), settings)
+    elif path.suffix.lower() in MANIFEST_SUFFIXES:
+        listing = list_manifest(path, settings)
+    else:
+        raise (NoLabelsError if has_image_suffix(path.name) else ImgclsError)(
+            f"{path} is not a data set. Give a folder of images, a .csv, .tsv, .txt or .jsonl list of paths "
+            "and labels, or an .npz file. Unpack an archive first; save a spreadsheet as CSV."
+        )
+    return with_groups_from_names(listing, settings.group_pattern) if settings.group_pattern else listing
 
 
 def _reshaped(found: Collection, name: str, shape: tuple[int, ...]) -> Collection:

@@ -30,8 +30,10 @@ _FILLER = _STORAGE | {"set", "sets", "split", "image", "photos", "pics", "pictur
 _FILLER |= {"public", "private", "final", "new", "all", "my", "raw", "list", "part", "v", "x"}
 _UNLABELLED = frozenset({"unlabelled", "unlabeled", "unsorted", "inference", "pred", "predict", "prediction"})
 _UNLABELLED |= {"predictions"}
-_MASKS = frozenset({"mask", "masks", "gt", "groundtruth", "truth", "seg", "segmentation", "segmentations"})
-_MASKS |= {"annotation", "annotations", "label", "labels", "trimaps"}
+_ANSWERS = frozenset({"submission", "submissions", "submit", "result", "results", "output", "outputs"})
+_ANSWERS |= {"pred", "preds", "predict", "predicted", "prediction", "predictions"}
+_TRUTH = frozenset({"mask", "masks", "gt", "groundtruth", "truth", "segmentation", "segmentations"})
+_TRUTH |= {"annotation", "annotations", "label", "labels", "trimaps"}
 _SUBJECTS = frozenset({"patient", "subject", "person", "participant", "user", "writer", "author", "case"})
 _SUBJECTS |= {"study", "series", "lesion", "slide", "specimen", "video", "clip", "sequence", "session"}
 _SUBJECTS |= {"site", "camera", "batch", "lot", "individual"}
@@ -94,11 +96,18 @@ def mentions_storage(name: str) -> bool:
 
 
 def names_unlabelled(name: str) -> bool:
+    """Whether a folder's name says that its images await labels: `unlabeled` or `seg_pred`."""
     return not _UNLABELLED.isdisjoint(words(name))
 
 
-def names_masks(name: str) -> bool:
-    return not _MASKS.isdisjoint(words(name))
+def names_answers(name: str) -> bool:
+    """Whether a file or column holds a model's answers, or room for them: `sample_submission`."""
+    return not _ANSWERS.isdisjoint(words(name))
+
+
+def names_truth(name: str) -> bool:
+    """Whether a name speaks of the right answers, be they masks or labels: `ground_truth` or `labels.csv`."""
+    return not _TRUTH.isdisjoint(words(name))
 
 
 def names_subject(name: str) -> bool:

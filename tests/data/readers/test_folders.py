@@ -71,11 +71,9 @@ def test_a_class_may_be_called_train(tmp_path, paths):
 @pytest.mark.parametrize(
     ("paths", "message"),
     [
-        (["train/a/1.png", "train/b/1.png", "test/a/1.png", "extra/a/1.png"], "also images in extra"),
-        (["train/a/1.png", "train/b/1.png", "holdout/a/1.png"], "also images in holdout"),
         (["1.png", "2.png"], "none in a class folder"),
         (["train/1.png", "test/1.png"], "none in a class folder"),
-        (["photos/a/1.png", "photos/b/1.png"], "only one class.*Did you mean .*photos"),
+        (["a/1.png", "a/2.png"], "only one class"),
         (["test/a/1.png", "test/b/1.png"], "no training split"),
         ([], "holds no images"),
     ],

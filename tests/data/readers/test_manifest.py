@@ -67,17 +67,20 @@ def test_a_column_that_is_not_used_is_said(manifest, capsys):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no header row"),
-        (PLAIN.replace("label", "colour"), "no header row"),
+        ("", "lists no images"),
+        (
+            PLAIN.replace("label", "colour"),
+            "no column that plainly holds the labels. Its headings are path, colour",
+        ),
         ("path,label\n", "lists no images"),
         (PLAIN.replace("label", "label,Label"), "line 1: two columns could be the label"),
-        (PLAIN.replace("NA", ""), "line 3: the label is empty"),
+        (PLAIN.replace("img/2.png", ""), "line 3: the path is empty"),
         (PLAIN.replace("NA", "bolt, rusty"), "line 3: more cells"),
         (PLAIN.replace("NA", '"NA'), "line 3: .*quote"),
-        ("path,label,split\nimg/1.png,a,train\n\nimg/2.png,b,dev\n", "line 4: the split is 'dev'"),
+        ("path,label,split\nimg/1.png,a,train\n\nimg/2.png,b,extra\n", "line 4: the split is 'extra'"),
         ("path,label,split\nimg/1.png,a,test\nimg/2.png,b,\n", "line 3: the split is ''"),
         (PLAIN + "gone.png,a\nimg,a\n", r"(?s)2 files.*gone.png: .*img: not a file"),
-        (PLAIN.replace("img/", ""), "start at its own folder"),
+        (PLAIN.replace("img/", "other-"), "start at its own folder"),
     ],
 )
 def test_mistakes_name_their_place(manifest, text, message):

@@ -1,0 +1,243 @@
+"""Which columns of a manifest hold the files, the labels, the splits and the groups."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from imgcls.core.errors import ImgclsError, SettingError
+from imgcls.data.dataset import SPLITS, TEST, TRAIN
+from imgcls.data.notices import choice_between, setting
+from imgcls.data.readers import vocabulary
+from imgcls.data.readers.folders import has_image_suffix
+from imgcls.data.readers.sheet import Sheet
+from imgcls.data.settings import DataSettings
+from imgcls.support.progress import say
+
+FLAGS = {
+    **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "t"), True),
+    **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n", "f", ""), False),
+}
+AUDIT_HEADINGS = frozenset({"suggestedlabel", "problem"})
+"""What `check --manifest` writes beside the data's own columns."""
+_ID_WORDS = frozenset({"id", "ids", "name", "image", "img", "file", "photo", "picture", "imageid", "code"})
+_MEASURES = frozenset({"width", "height", "size", "x", "y", "w", "h", "xmin", "ymin", "xmax", "ymax", "fold"})
+_MEASURES |= {"kfold", "index", "unnamed"}
+_HEADINGS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The place of each column that is used."""
+
+    path: int | None
+    labels: list[int]
+    """One column, several one-hot columns, or none."""
+    split: int | None
+    group: int | None
+
+
+def named_column(sheet: Sheet, role: str, settings: DataSettings) -> int | None:
+    """The column that the settings or its heading give this role."""
+    if given := getattr(settings.columns, role, None):
+        if (place := _place(sheet, given)) is None and role in ("path", "label"):
+            raise no_such_column(sheet, role, given)
+        return place
+    headings = [vocabulary.plain(heading) for heading in sheet.headings]
+    taken = {_place(sheet, name) for name in dict(settings.columns or ()).values() if name}
+    for name in vocabulary.HEADINGS[role]:
+        places = [place for place, heading in enumerate(headings) if heading == name and place not in taken]
+        if len(places) > 1:
+            raise ImgclsError(
+                f"{sheet.path}, line {sheet.header_line}: two columns could be the {role}. Rename one."
+            )
+        if places:
+            return places[0]
+    return None
+
+
+def _place(sheet: Sheet, heading: str) -> int | None:
+    """Headings are matched exactly if they can be, and else whatever their case and punctuation."""
+    for spelt in (str.strip, vocabulary.plain):
+        if spelt(heading) and spelt(heading) in (headings := list(map(spelt, sheet.headings))):
+            return headings.index(spelt(heading))
+    return None
+
+
+def no_such_column(sheet: Sheet, role: str, heading: str) -> SettingError:
+    return SettingError(f"data.columns.{role}", f"{sheet.path} has no column {heading}. {shown(sheet)}")
+
+
+def shown(sheet: Sheet) -> str:
+    if not sheet.header_line:
+        return f"It has no header row, so its columns go by number, from 1 to {len(sheet.headings)}."
+    headings = [heading for heading in sheet.headings if heading]
+    more = ", …" if len(headings) > _HEADINGS_SHOWN else ""
+    return f"Its headings are {', '.join(headings[:_HEADINGS_SHOWN])}{more}."
+
+
+def file_columns(sheet: Sheet, settings: DataSettings, finds: Callable[[Sequence[str]], bool]) -> list[int]:
+    """The columns that could hold the files: by heading, else by suffix, else as ids of files that exist."""
+    if (place := named_column(sheet, "path", settings)) is not None:
+        return [place]
+    filled = [[cell for cell in cells[:1000] if cell] for cells in sheet.columns]
+    places = [n for n, cells in enumerate(filled) if 2 * sum(map(has_image_suffix, cells)) > len(cells)]
+    if len(places) > 1:
+        places = [n for n in places if not vocabulary.names_truth(sheet.headings[n])] or places
+        places = [n for n in places if finds(filled[n])] or places
+    if not places:
+        places = [n for n, cells in enumerate(filled) if _may_be_ids(sheet, n, cells) and finds(cells)]
+    return list({tuple(filled[place]): place for place in reversed(places)}.values())[::-1]
+
+
+def _may_be_ids(sheet: Sheet, place: int, cells: list[str]) -> bool:
+    """Any column of numbers matches numbered files, so there the heading or the place must agree."""
+    if not all(cell.isdecimal() for cell in cells):
+        return True
+    if not sheet.header_line:
+        return place == 0
+    return 2 * len(set(cells)) > len(cells) and bool(_ID_WORDS & set(vocabulary.words(sheet.headings[place])))
+
+
+def file_column(sheet: Sheet, settings: DataSettings, finds: Callable[[Sequence[str]], bool]) -> int:
+    places = file_columns(sheet, settings, finds)
+    if len(places) > 1:
+        raise _choice(sheet, "path", [sheet.headings[place] for place in places])
+    if not places:
+        raise ImgclsError(
+            f"{sheet.path}: no column names image files that can be found. {shown(sheet)} "
+            f"Name the column with {setting('columns.path', 'HEADING')}, "
+            f"or the files' folder with {setting('images', 'FOLDER')}"
+        )
+    return places[0]
+
+
+def find_roles(sheet: Sheet, path: int | None, settings: DataSettings, usual: Sequence[str] = ()) -> Roles:
+    """`usual` are the headings of the label in a manifest of the same set."""
+    split, group = (named_column(sheet, role, settings) for role in ("split", "group"))
+    labels = _named_labels(sheet, settings) or [p for name in usual if (p := _place(sheet, name)) is not None]
+    free = [place for place in range(len(sheet.headings)) if place not in (path, split, group, *labels)]
+    if split is None and settings.layout != "literal":
+        splits = [place for place in free if _holds_splits(sheet, place)]
+        if len(splits) > 1:
+            raise _choice(sheet, "split", [sheet.headings[place] for place in splits])
+        if splits and (labels or len(free) > 1 or _flagged_split(sheet, splits[0]) is None):
+            free.remove(split := splits[0])
+    if not labels and not settings.label_pattern:
+        labels = _only_candidate(sheet, free)
+    return Roles(path, [] if settings.label_pattern else labels, split, group)
+
+
+def has_named_labels(sheet: Sheet, settings: DataSettings) -> bool:
+    try:
+        _named_labels(sheet, settings)
+    except SettingError:
+        return False
+    return True
+
+
+def _named_labels(sheet: Sheet, settings: DataSettings) -> list[int]:
+    given = settings.columns.label if settings.columns else None
+    if given and _place(sheet, given) is None:
+        places = [place for name in given.split(",") if (place := _place(sheet, name)) is not None]
+        if len(places) == len(given.split(",")):
+            return places
+    return [] if (place := named_column(sheet, "label", settings)) is None else [place]
+
+
+def _only_candidate(sheet: Sheet, free: list[int]) -> list[int]:
+    """The one column, or the one set of one-hot columns, whose values repeat as classes do."""
+    free = [place for place in free if _may_be_labels(sheet, place)]
+    flags = [
+        p for p in free if sheet.header_line and {c.lower() for c in set(sheet.columns[p])} <= set(FLAGS)
+    ]
+    readings = [[place] for place in free if place not in flags or len(flags) == 1]
+    if len(flags) > 1:
+        readings.append(flags)
+    varied = [
+        places for places in readings if len(places) > 1 or len(set(sheet.columns[places[0]]) - {""}) > 1
+    ]
+    readings = varied or readings
+    if len(readings) == 2 and len(readings[1]) == 1:
+        # A class's number beside its name is one reading.
+        first, second = (sheet.columns[places[0]] for places in readings)
+        if len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True))):
+            return readings[all(cell.isdecimal() for cell in set(first) - {""})]
+    if len(readings) > 1:
+        raise _choice(sheet, "label", [",".join(sheet.headings[p] for p in places) for places in readings])
+    return readings[0] if readings else []
+
+
+def _may_be_labels(sheet: Sheet, place: int) -> bool:
+    heading, cells = sheet.headings[place], [cell for cell in sheet.columns[place] if cell]
+    if not heading or not cells or vocabulary.names_subject(heading):
+        return False
+    if len(sheet.headings) == 2 and not sheet.header_line and has_image_suffix(sheet.columns[0][0]):
+        return True  # the plainest list needs no header, however short
+    values = set(cells)
+    measured = sheet.header_line and set(vocabulary.words(heading) or ["-"]) <= _MEASURES
+    fractions = all(re.fullmatch(r"-?\d*[.,]?\d+", value) for value in values) and any(
+        re.search(r"[.,]\d*[1-9]", value) for value in values
+    )
+    repeats = 3 * len(values) <= 2 * len(cells) or {value.lower() for value in values} <= set(FLAGS)
+    return repeats and not (
+        fractions or (measured and len(heading) > 1) or any(map(has_image_suffix, values))
+    )
+
+
+def _choice(sheet: Sheet, role: str, headings: list[str]) -> ImgclsError:
+    return choice_between(
+        f"{sheet.path}: several columns could be the {role}. {shown(sheet)} Choose:",
+        [(f"for {heading}", setting(f"columns.{role}", heading)) for heading in headings],
+    )
+
+
+def _holds_splits(sheet: Sheet, place: int) -> bool:
+    if _flagged_split(sheet, place) is not None:
+        return vocabulary.words(sheet.headings[place])[0] in ("is", "in", "for")
+    values = set(sheet.columns[place]) - {""}
+    splits = set(map(vocabulary.split_named, values)) if len(values) < 10 else {None}
+    return None not in splits and bool(splits) and values != {"valid"}
+
+
+def _flagged_split(sheet: Sheet, place: int) -> int | None:
+    """The split of the rows that are true in a column such as `is_valid`."""
+    split = vocabulary.split_mentioned(sheet.headings[place])
+    return (
+        split if split is not None and {c.lower() for c in set(sheet.columns[place])} <= set(FLAGS) else None
+    )
+
+
+def splits_in(sheet: Sheet, place: int | None, rows: Sequence[int]) -> list[int] | None:
+    """The split of each of those rows, or None if the sheet gives none."""
+    if place is None or not any(cells := [sheet.columns[place][row] for row in rows]):
+        return None
+    if (flagged := _flagged_split(sheet, place)) is not None:
+        other = TEST if flagged == TRAIN else TRAIN
+        return [flagged if FLAGS[cell.lower()] else other for cell in cells]
+    split_of = vocabulary.splits_among(set(cells))
+    for row, cell in zip(rows, cells, strict=True):
+        if cell not in split_of:
+            raise ImgclsError(
+                f"{sheet.path}, line {sheet.lines[row]}: the split is {cell!r}. "
+                f"Write one of {', '.join(SPLITS)}."
+            )
+    return [split_of[cell] for cell in cells]
+
+
+def unused_columns(sheet: Sheet, roles: Roles) -> list[str]:
+    used = {roles.path, roles.split, roles.group, *roles.labels}
+    return [
+        heading
+        for place, heading in enumerate(sheet.headings)
+        if heading and place not in used and vocabulary.plain(heading) not in AUDIT_HEADINGS
+    ]
+
+
+def mention_unused(name: str, unused: Sequence[str], has_groups: bool) -> None:
+    if not unused:
+        return
+    subjects = [heading for heading in unused if vocabulary.names_subject(heading)]
+    options = " or ".join(setting("columns.group", heading) for heading in subjects or ["HEADING"])
+    advice = "" if has_groups and not subjects else f" To keep related images in one split: {options}"
+    more = ", …" if len(unused) > _HEADINGS_SHOWN else "."
+    say(f"{name}: columns not used: {', '.join(unused[:_HEADINGS_SHOWN])}{more}{advice}")

@@ -1,0 +1,282 @@
+"""A folder as a data source: its labels are its folders' names, its files' names, or in its manifests."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from pathlib import Path
+
+from imgcls.core.errors import ImgclsError
+from imgcls.data.dataset import SPLITS, TRAIN
+from imgcls.data.notices import NoLabelsError, choice_between, mention_left_out, setting, some_of
+from imgcls.data.readers import discovery, patterns, vocabulary
+from imgcls.data.readers.class_folders import Layout, infer_layout, literal_layout
+from imgcls.data.readers.file_list import Listing
+from imgcls.data.readers.folders import Folder, Found, folder_tree, folders_of
+from imgcls.data.readers.locate import Locator, split_of_path
+from imgcls.data.readers.manifest import Manifest, joined, no_labels
+from imgcls.data.readers.masks import find_masks
+from imgcls.data.readers.sheet import Sheet
+from imgcls.data.settings import DataSettings
+from imgcls.support.progress import say
+
+_NO_CLASS = "in no class folder"
+_AGREEMENT = 0.8
+
+
+def list_folder(root: Path, found: Found, settings: DataSettings) -> Listing:
+    images, folders = found.images, folders_of(found.images)
+    masks = set() if settings.layout == "literal" else find_masks(root, images, folders)
+    if masks:
+        folders = folders_of(images := [name for name in images if name not in masks])
+    source = _Source(root, images, folders, found.others, sorted(masks), settings)
+    try:
+        listing = source.listing()
+    except NoLabelsError:
+        if not found.unreadable:
+            raise
+        listing = Listing(str(root), str(root), [], [], [])  # the folders that cannot be opened are the cause
+    mention_left_out([name for name in found.others if name not in source.sheets_read], "not images")
+    mention_left_out(source.masks, "masks")
+    for why in dict.fromkeys(why for _, why in listing.unlabelled):
+        mention_left_out([name for name, reason in listing.unlabelled if reason == why], why)
+    return replace(listing, unreadable=tuple(found.unreadable))
+
+
+class _Source:
+    def __init__(
+        self,
+        root: Path,
+        images: list[str],
+        folders: list[str],
+        others: list[str],
+        masks: list[str],
+        settings: DataSettings,
+    ) -> None:
+        self.root, self.settings = root, settings
+        self.images, self.folders, self.others, self.masks = images, folders, others, masks
+        self.tree = folder_tree(folders)
+        self.locator = Locator(root, settings.images, images)
+        self.sheets_read: set[str] = set()
+
+    def listing(self) -> Listing:
+        settings = self.settings
+        wants_manifests = settings.layout == "manifests" or (
+            settings.layout == "auto" and bool(settings.columns or settings.images)
+        )
+        if settings.label_pattern and not wants_manifests:
+            return self._by_pattern(settings.label_pattern)
+        starts = []
+        if settings.layout in ("auto", "manifests"):
+            starts = discovery.lists_of_images(self.others, self.locator, settings)
+        if wants_manifests:
+            sheets = some_of(discovery.sheets_among(self.others)) or "any file"
+            return self._by_manifests(
+                starts, NoLabelsError(f"{self.root}: no images are listed in {sheets}.")
+            )
+        literal = literal_layout(self.tree)
+        try:
+            layout = literal if settings.layout == "literal" else infer_layout(self.root, self.tree)
+        except ImgclsError as refusal:
+            return self._by_manifests(starts, refusal)
+        classes = set(layout.labels.values())
+        if not classes or (len(classes) == 1 and (starts or self.masks or self._name_advice())):
+            return self._by_manifests(starts, self._no_classes())
+        places = {path: layout.place_of(path) for path in set(self.folders)}
+        listing = self._listing(
+            [places[path][0] or "" for path in self.folders],
+            [places[path][1] for path in self.folders],
+            _NO_CLASS,
+        )
+        listing = self._beside_manifests(listing, starts) if starts else listing
+        if layout != literal:
+            say(f"Read {self.root.name}: {_described(layout)}.")
+        return listing
+
+    def _listing(self, labels: list[str], splits: list[int], why_not: str) -> Listing:
+        root, names = str(self.root), self.images
+        if all(labels):
+            return Listing(root, root, names, labels, splits)
+        unlabelled = tuple((name, why_not) for name, label in zip(names, labels, strict=True) if not label)
+        kept = list(compress(names, labels)), list(filter(None, labels)), list(compress(splits, labels))
+        return replace(Listing(root, root, *kept), unlabelled=unlabelled)
+
+    def _by_pattern(self, pattern: str) -> Listing:
+        if not self.images:
+            raise self._no_classes()
+        labels = patterns.required_in(self.images, pattern, "label_pattern")
+        places = list(zip(self.folders, labels, strict=True))
+        split_of = {place: _split_along(self.tree, *place) for place in set(places)}
+        splits = [split_of[place] for place in places]
+        # A pattern for `cat.1.jpg` may also match the `1.jpg` of a split that has no labels.
+        classes = [
+            set(compress(labels, (each == split for each in splits))) - {""} for split in range(len(SPLITS))
+        ]
+        known = [not classes[TRAIN] or bool(classes[TRAIN] & each) for each in classes]
+        labels = [label if known[split] else "" for label, split in zip(labels, splits, strict=True)]
+        listing = self._listing(labels, splits, "no class by data.label_pattern")
+        say(f"Read {self.root.name}: by data.label_pattern, {_counted(listing)}.")
+        return listing
+
+    def _by_manifests(self, starts: Sequence[Sheet], otherwise: ImgclsError) -> Listing:
+        manifests = discovery.read_manifests(starts, self.locator, self.settings)
+        if not (labelled := discovery.labelled_set(self.root, manifests)):
+            unclear = [each for each in manifests if len(each.sheet.headings) > 1]
+            raise no_labels(unclear[0]) if unclear and isinstance(otherwise, NoLabelsError) else otherwise
+        listing = joined(str(self.root), self.root, labelled, self.settings)
+        self._refuse_unshared_classes(labelled)
+        sheets = [discovery.relative(self.root, each) for each in labelled]
+        self.sheets_read.update(sheets)
+        what = [f"{_counted(listing)} from {some_of(sheets)}", *labelled[0].inferences()]
+        say(f"Read {self.root.name}: {'; '.join(what)}.")
+        listed = {*listing.names, *(name for name, _ in listing.unlabelled)}
+        unlisted = tuple((name, "labelled in no manifest") for name in self.images if name not in listed)
+        return replace(listing, unlabelled=listing.unlabelled + unlisted)
+
+    def _refuse_unshared_classes(self, manifests: Sequence[Manifest]) -> None:
+        first, *rest = manifests
+        trained = {label for each in manifests if TRAIN in (each.splits or ()) for label in each.labels}
+        for each in rest:
+            if trained and trained.isdisjoint(each.labels) and self.settings.label_type != "number":
+                raise choice_between(
+                    f"{each.sheet.path} has the labels {some_of(sorted(set(each.labels)))}, and the training "
+                    f"images {some_of(sorted(trained))}. They share no class. Spell them alike, or choose:",
+                    [(f"for {first.sheet.path.name} alone", setting("source", first.sheet.path))],
+                )
+
+    def _beside_manifests(self, listing: Listing, starts: Sequence[Sheet]) -> Listing:
+        """Class folders stand unless a manifest says otherwise. It may label the images outside them."""
+        try:
+            manifests = discovery.read_manifests(starts, self.locator, self.settings)
+        except ImgclsError:
+            manifests = []
+        folder_of = dict(zip(listing.names, listing.labels, strict=True))
+        labelled = [each for each in manifests if each.names]
+        plain = [each for each in labelled if self._plainly_labels(each)]
+        class_of = {label: label for label in set(listing.labels)}
+        outside = []
+        for each in plain:
+            pairs = Counter(
+                (label, folder_of[name])
+                for name, label in zip(each.names, each.labels, strict=True)
+                if name in folder_of
+            )
+            if 2 * pairs.total() <= len(each.names):
+                outside.append(each)
+                if len(each.names) <= len(listing.names) or class_of.keys() >= set(each.labels):
+                    continue
+            elif agreed := _one_to_one(pairs):
+                class_of |= agreed
+                continue
+            raise choice_between(
+                f"{self.root} has class folders, and other labels in {each.sheet.path.name}. Choose:",
+                [
+                    (f"for the classes {some_of(sorted(set(each.labels)))}", setting("layout", "manifests")),
+                    (f"for the classes {some_of(sorted(set(listing.labels)))}", setting("layout", "folders")),
+                ],
+            )
+        fitting = [each for each in outside if class_of.keys() >= set(each.labels)]
+        for each in discovery.labelled_set(self.root, fitting):
+            listing = _extended(listing, each, class_of)
+            self.sheets_read.add(discovery.relative(self.root, each))
+            say(
+                f"Read {discovery.relative(self.root, each)}: the labels of images outside the class folders."
+            )
+        names = [sheet.path.relative_to(self.root).as_posix() for sheet in starts]
+        if unused := [name for name in names if name not in self.sheets_read]:
+            self.sheets_read.update(unused)
+            say(
+                f"The labels are the folders' names. For the labels, splits and groups in {some_of(unused)}: "
+                f"{setting('layout', 'manifests')}"
+            )
+        return listing
+
+    def _plainly_labels(self, manifest: Manifest) -> bool:
+        """Whether a list is meant to give the classes, rather than, say, each picture's author."""
+        name, headings = discovery.relative(self.root, manifest), manifest.label_headings
+        usual = vocabulary.plain(headings[0]) in vocabulary.HEADINGS["label"] or len(headings) > 1
+        return (
+            usual
+            or vocabulary.names_truth(name)
+            or vocabulary.split_mentioned(manifest.sheet.path.stem) is not None
+        )
+
+    def _name_advice(self) -> list[tuple[str, str]]:
+        split_of = {path: split_of_path(path) for path in set(self.folders)}
+        return patterns.label_advice(list(compress(self.images, (not split_of[f] for f in self.folders))))
+
+    def _no_classes(self) -> ImgclsError:
+        root = self.root
+        if self.masks:
+            return NoLabelsError(
+                f"{root} is a segmentation set: it has masks, such as {self.masks[0]}, but no classes. "
+                "imgcls gives each whole image one class. List those in a manifest, or, if the folders are "
+                f"classes after all, use {setting('layout', 'literal')}"
+            )
+        problem = "has images, but none in a class folder" if self.images else "holds no images"
+        if advice := self._name_advice():
+            return choice_between(f"{root} {problem}. If their names hold the labels:", advice, NoLabelsError)
+        sheets = discovery.sheets_among(self.others)
+        sources = [name for name in self.others if name.lower().endswith(".npz")]
+        sources += [name for name in sheets if not name.lower().endswith(".txt")]
+        remedy = "Put each class in a folder of its own, or list paths and labels in a CSV file."
+        return NoLabelsError(
+            f"{root} {problem}. " + (f"Did you mean {root / sources[0]}?" if sources else remedy)
+        )
+
+
+def _split_along(tree: Folder, path: str, label: str) -> int:
+    """The split that the outermost split folder gives. The label's own folder is a class, even as `train`."""
+    folder, names = tree, path.split("/")[:-1]
+    own = max((place for place, name in enumerate(names) if name == label), default=None)
+    for place, name in enumerate(names):
+        may_be = place != own and vocabulary.split_mentioned(name) is not None
+        if may_be and (split := vocabulary.splits_among(folder.folders).get(name)) is not None:
+            return split
+        folder = folder.folders[name]
+    return TRAIN
+
+
+def _one_to_one(pairs: Counter[tuple[str, str]]) -> dict[str, str]:
+    """Each label's folder, if nearly all images bear that out. Otherwise nothing."""
+    folder_of: dict[str, str] = {}
+    taken = set()
+    for (label, folder), _ in pairs.most_common():
+        if label not in folder_of and folder not in taken:
+            folder_of[label] = folder
+            taken.add(folder)
+    return folder_of if sum(pairs[pair] for pair in folder_of.items()) >= _AGREEMENT * pairs.total() else {}
+
+
+def _extended(listing: Listing, manifest: Manifest, class_of: dict[str, str]) -> Listing:
+    known = set(listing.names)
+    new = [name not in known for name in manifest.names]
+    listed = set(manifest.names)
+    return replace(
+        listing,
+        names=[*listing.names, *compress(manifest.names, new)],
+        labels=[*listing.labels, *(class_of[label] for label in compress(manifest.labels, new))],
+        splits=[*listing.splits, *compress(manifest.splits or (), new)],
+        unlabelled=tuple(each for each in listing.unlabelled if each[0] not in listed),
+    )
+
+
+def _counted(listing: Listing) -> str:
+    counts, classes = Counter(listing.splits), sorted(set(listing.labels))
+    splits = ", ".join(f"{counts[split]:,} {SPLITS[split]}" for split in sorted(counts))
+    return f"{len(listing.names):,} images{f' ({splits})' if len(counts) > 1 else ''} of {some_of(classes)}"
+
+
+def _described(layout: Layout) -> str:
+    """Such as `classes ant, bee in seg_train/ (train), seg_test/ (test)`."""
+    holders = dict.fromkeys(re.sub(r"[^/]+/$", "", path) for path in layout.labels)
+    inner = {path.split("/")[-2]: split for path, split in layout.splits.items() if layout.place_of(path)[0]}
+    places = [
+        f"{path or 'the top folder'} ({SPLITS[layout.place_of(path)[1]]})"
+        if layout.splits and not inner
+        else path or "the top folder"
+        for path in sorted(holders, key=lambda path: layout.place_of(path)[1])
+    ]
+    splits = f", each with {some_of(list(inner))} as splits" if inner else ""
+    return f"classes {some_of(sorted(set(layout.labels.values())))} in {some_of(places)}{splits}"
