@@ -141,7 +141,7 @@ class Embedding(Feature):
 
         if is_local(self.model):
             locate(self.model, revision)  # changed weights are reported even if every image is cached
-        source = f"pixels {samples.shape}" if samples.file_ids is None else f"files {samples.decoding!r}"
+        source = f"pixels {samples.shape}" if samples.file_ids is None else repr(samples.decoding)
         return VectorCache(content_key(self._graph_key(revision), self.crop, source, str(samples.mirrored)))
 
     def _graph(self, revision: str) -> "ModelProto":

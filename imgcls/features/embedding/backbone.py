@@ -38,7 +38,10 @@ def framed(open_picture: Opener, height: int, width: int, crop: Crop) -> "Image"
     from PIL.Image import Resampling
 
     if crop == "none":
-        return open_picture(_DECODING_MARGIN * max(height, width)).resize((width, height), Resampling.BICUBIC)
+        picture = open_picture(_DECODING_MARGIN * max(height, width))
+        # Across, then down: each version of Pillow picks its own order, and the order changes the rounding.
+        narrowed = picture.resize((width, picture.height), Resampling.BICUBIC)
+        return narrowed.resize((width, height), Resampling.BICUBIC)
     picture = middle_of_strip(open_picture(None))
     shorter = round(max(height, width) * CENTRE_MARGIN)
     across, down = (shorter * side // min(picture.size) for side in picture.size)
