@@ -16,6 +16,9 @@ Planes = NDArray[np.int8]
 """N×32×32: a band of frequencies, in 32nds of the contrast around each pixel."""
 
 _UNIT = 32
+_SHAPES = (1.4, 3, 3.5)
+_DETAILS = (0.4, 1, 2.2), (0.8, 1.4, 3)
+_ZOOMED = 1.4
 _MARGIN = 3
 _EDGE = 1.5
 """The pixels left out around the fixed picture and the moving one, for frames and a turned copy's corners."""
@@ -26,8 +29,10 @@ _BLOCK = 256
 
 class Aligner:
     def __init__(self, greys: Greys) -> None:
-        self.shapes = in_blocks(lambda grey: _band(grey, 1.6, 5, 6), greys)
-        self.details = in_blocks(lambda grey: _band(grey, 0.4, 1, 2.2), greys)
+        self.shapes = in_blocks(lambda grey: _band(grey, *_SHAPES), greys)
+        # Row 2n is picture n's detail, and row 2n + 1 the detail that it has in common with a wider view.
+        bands = in_blocks(lambda grey: np.stack([_band(grey, *band) for band in _DETAILS], axis=1), greys)
+        self.details = bands.reshape(-1, SIDE, SIDE)
 
     def distances(
         self, moving: NDArray[np.intp], fixed: NDArray[np.intp], starts: Floats, hopeless: float
@@ -40,11 +45,12 @@ class Aligner:
 
         def measure(span: slice) -> Floats:
             first, second = moving[span], fixed[span]
-            warps = _refined(self.shapes, first, second, starts[span], steps=6, pace=1.5)
+            warps = _refined(self.shapes, first, second, starts[span], steps=7, pace=1.8)
             distances = np.ones(len(first), np.float32)
             kept = _distances(self.shapes, first, second, warps, stride=2) < hopeless
             if kept.any():
-                first, second = first[kept], second[kept]
+                area = np.abs(np.linalg.det(warps[kept, :, :2]))
+                first, second = 2 * first[kept] + (area > _ZOOMED), 2 * second[kept] + (area < 1 / _ZOOMED)
                 warps = _refined(self.details, first, second, warps[kept], steps=3, pace=1.3)
                 distances[kept] = _distances(self.details, first, second, warps, stride=1)
             return distances

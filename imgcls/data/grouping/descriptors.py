@@ -25,8 +25,12 @@ def _warp(scale: float, degrees: float, x: float = 0, y: float = 0) -> NDArray[n
     return np.array([[cos, -sin, x], [sin, cos, y]])
 
 
-_SHIFTS = ((0, 0), (-2.3, -2.3), (-2.3, 2.3), (2.3, -2.3), (2.3, 2.3))
-_UPRIGHT = [_warp(1, 0), _warp(0.88, 0), *(_warp(0.88, turn, *by) for turn in (-7, 7) for by in _SHIFTS)]
+_PLACES = np.array([(0, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)])
+_UPRIGHT = [
+    _warp(1, 0),
+    *(_warp(0.88, turn, *place) for turn in (-7, 7) for place in 2.3 * _PLACES),
+    *(_warp(0.7, 0, *place) for place in 3.3 * _PLACES),
+]
 _TURNED = [_warp(1, turn) for turn in (90, 180, 270)]
 VIEWS = np.array([warp * [[side], [1]] for warp in _UPRIGHT + _TURNED for side in (1, -1)], np.float32)
 """V×2×3 affine maps from a view's pixels to the picture's, about their centres. The first is the identity."""
