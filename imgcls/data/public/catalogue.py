@@ -32,6 +32,8 @@ class PublicSet:
     """SHA-256 of the unpacked files. With these, any wrapping will do."""
     published_sums: dict[str, str] = field(default_factory=dict)
     """`algorithm:digest` of the files as published, for sets whose content sums are not known."""
+    pickle_sums: dict[str, str] = field(default_factory=dict)
+    """The same for pickles. They change whenever they are saved again, so one that differs may be sound."""
 
     @property
     def train_rows(self) -> int:
@@ -61,12 +63,17 @@ CATALOGUE = {
     ),
     "cifar100": PublicSet(
         "cifar100",
-        (Mirror(_TORONTO, ("cifar-100-binary.tar.gz",)),),
+        (Mirror(_TORONTO, ("cifar-100-binary.tar.gz",)), Mirror(_TORONTO, ("cifar-100-python.tar.gz",))),
         class_sizes=(600,) * 100,
         published_sums={
             "cifar-100-binary.tar.gz": (
                 "sha256:58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"
             )
+        },
+        pickle_sums={
+            "train": "md5:16019d7e3df5f24257cddd939b257f8d",
+            "test": "md5:f0ef6b0ae62326f3e7ffdfab6717acfc",
+            "meta": "md5:7973b15100ade9c7d40fb424638fde48",
         },
     ),
     "mnist": PublicSet(

@@ -31,17 +31,26 @@ def download(name: str, source: str | None = None) -> Path:
         return path
     known = CATALOGUE[name]
     # A copy that no checksum vouched for can be replaced by naming another.
-    if (source is None or known.content_sums) and read_bundle(path):
+    if read_bundle(path) and (source is None or is_verified(name)):
         say(f"{name} is already in the cache.")
         return path
     if source is None:
-        copy = _from_mirrors(name, [_addresses(mirror.url, mirror.files) for mirror in known.mirrors])
+        copy = _from_mirrors(name, [_addresses(mirror.url, mirror.files) for mirror in known.mirrors], True)
     elif source.lower().startswith(("http://", "https://")):
-        copy = _from_mirrors(name, _addresses_at(source, known))
+        copy = _from_mirrors(name, _addresses_at(source, known), False)
     else:
         copy = _from_disk(name, source)
-    store_public(name, copy.images, copy.labels, copy.classes, known.test_rows)
+    store_public(name, copy.images, copy.labels, copy.classes, known.test_rows, copy.verified)
+    if not copy.verified:
+        say(f"No checksum of {name} vouches for this copy: it was checked by sizes and class counts alone.")
     return path
+
+
+def is_verified(name: str) -> bool:
+    """Whether a checksum vouched for the cached set. A copy that does not say had one if every copy must."""
+    arrays = read_bundle(public_path(name)) or {}
+    by_content = name not in CATALOGUE or bool(CATALOGUE[name].content_sums)
+    return bool(arrays["verified"][0]) if "verified" in arrays else by_content
 
 
 def _from_disk(name: str, source: str) -> Unpacked:
@@ -49,17 +58,12 @@ def _from_disk(name: str, source: str) -> Unpacked:
     if not (path.is_file() or path.is_dir()):
         raise ImgclsError(f"{source} does not exist. Give --from an http(s) URL, an archive or a folder.")
     try:
-        copy = unpack(CATALOGUE[name], path)
+        return unpack(CATALOGUE[name], path)
     except (BadCopyError, OSError) as failure:
         raise ImgclsError(
             f"{path} is not a copy of {name}: {failure}. Give --from the published archive or its "
             "unpacked folder, or leave --from out."
         ) from None
-    if not copy.verified:
-        say(
-            f"Checksums are known only for {name}'s published archives: checked sizes and class counts alone."
-        )
-    return copy
 
 
 def _addresses(folder: str, files: tuple[str, ...]) -> Addresses:
@@ -78,14 +82,17 @@ def _addresses_at(url: str, known: PublicSet) -> list[Addresses]:
     return [itself] if "?" in url or url.endswith((".gz", ".tgz", ".tar")) else [*within, itself]
 
 
-def _from_mirrors(name: str, mirrors: list[Addresses]) -> Unpacked:
+def _from_mirrors(name: str, mirrors: list[Addresses], must_verify: bool) -> Unpacked:
     failures = []
     for addresses in mirrors:
         first = next(iter(addresses.values()))
         place = first if len(addresses) == 1 else first.rpartition("/")[0]
         say(f"Downloading {name} from {place}")
         try:
-            return _from_mirror(CATALOGUE[name], addresses)
+            copy = _from_mirror(CATALOGUE[name], addresses)
+            if must_verify and not copy.verified:
+                raise BadCopyError("its checksums are not the published ones")
+            return copy
         except (TransferError, BadCopyError) as failure:
             failures.append(f"  {place}: {failure}")
     remedy = "Run the command again to resume, or name a mirror, an archive or a folder with --from."

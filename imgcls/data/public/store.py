@@ -21,7 +21,12 @@ def public_path(name: str) -> Path:
 
 
 def store_public(
-    name: str, images: NDArray[np.uint8], labels: NDArray[np.int64], classes: Sequence[str], test_rows: int
+    name: str,
+    images: NDArray[np.uint8],
+    labels: NDArray[np.int64],
+    classes: Sequence[str],
+    test_rows: int,
+    verified: bool = True,
 ) -> Arrays:
     """Cache N×H×W×C images whose last `test_rows` are the test split."""
     arrays: Arrays = {
@@ -30,6 +35,7 @@ def store_public(
         "labels": labels,
         "classes": np.array(classes),
         "splits": np.repeat(np.array([TRAIN, TEST], np.int8), [len(labels) - test_rows, test_rows]),
+        "verified": np.array([verified]),
     }
     return write_bundle(public_path(name), arrays.items(), images.nbytes)
 

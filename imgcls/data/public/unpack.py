@@ -12,12 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.core.errors import ImgclsError
+from imgcls.data.images.formats import LFS_POINTER, is_lfs_pointer
 from imgcls.data.public.catalogue import CIFAR10_BATCHES, IDX_FILES, PublicSet
 from imgcls.data.public.records import gunzip, names_from_pickle, parse_cifar, parse_idx, records_from_pickle
 
 MAX_FILE_BYTES = 256 * 2**20
 _MAX_ARCHIVE_BYTES = 2**30
+_PADDING_BYTES = 2**20
 _IDX_SIDE = 28
+_FAILURES_SHOWN = 4
 _FILE_SETS: dict[str, list[tuple[str, ...]]] = {
     "cifar10": [tuple(f"{name}.bin" for name in CIFAR10_BATCHES), CIFAR10_BATCHES],
     "cifar100": [("train.bin", "test.bin", "fine_label_names.txt"), ("train", "test", "meta")],
@@ -42,8 +45,41 @@ class Unpacked:
 
 
 def unpack(known: PublicSet, source: Path) -> Unpacked:
-    """Read a tar archive, or a folder that holds the set's files or its archive."""
-    files, verified = _gather(known, source)
+    """Read a tar archive, or a folder that holds the set's files or its archive.
+
+    A folder may hold several sets under the same file names, as torchvision's root does. Each is tried.
+    """
+    failures, unverified = [], None
+    for paths in _copies(known, source) if source.is_dir() else [[source]]:
+        try:
+            copy = _unpacked(known, *_gather(known, paths))
+        except BadCopyError as failure:
+            place = paths[0].parent.relative_to(source) if source.is_dir() else Path()
+            failures.append(f"in {place}, {failure}" if place.parts else str(failure))
+            continue
+        if copy.verified:
+            return copy
+        unverified = unverified or copy
+    if unverified is None:
+        raise BadCopyError("; ".join(failures[:_FAILURES_SHOWN]) or _incomplete(known))
+    return unverified
+
+
+def _copies(known: PublicSet, folder: Path) -> Iterator[list[Path]]:
+    """Each archive, and each whole set of files. Two levels down, because torchvision uses MNIST/raw."""
+    archives = dict.fromkeys(mirror.files for mirror in known.mirrors if known.layout != "idx")
+    for pattern in ("", "*/", "*/*/"):
+        for names in (*archives, *_FILE_SETS[known.layout]):
+            for found in sorted(folder.glob(pattern + names[0])):
+                if all(found.with_name(name).is_file() for name in names):
+                    yield [found.with_name(name) for name in names]
+
+
+def _incomplete(known: PublicSet) -> str:
+    return f"it does not hold all of {', '.join(_FILE_SETS[known.layout][0])}"
+
+
+def _unpacked(known: PublicSet, files: dict[str, bytes], verified: bool) -> Unpacked:
     classes = known.classes
     if known.layout == "idx":
         parts = _read_idx(known, files)
@@ -57,37 +93,30 @@ def unpack(known: PublicSet, source: Path) -> Unpacked:
     return Unpacked(images, labels, classes, verified or bool(known.content_sums))
 
 
-def _gather(known: PublicSet, source: Path) -> tuple[dict[str, bytes], bool]:
-    """A whole set of files by name, and whether published sums vouch for them."""
-    file_sets = _FILE_SETS[known.layout]
-    if source.is_dir():
-        archives = [] if known.layout == "idx" else [mirror.files for mirror in known.mirrors]
-        # Two levels down, because torchvision keeps its copy in MNIST/raw.
-        for pattern in ("", "*/", "*/*/"):
-            for names in (*archives, *file_sets):
-                for found in sorted(source.glob(pattern + names[0])):
-                    if not all(found.with_name(name).is_file() for name in names):
-                        continue
-                    if names in archives:
-                        return _gather(known, found)
-                    files = {name: _read(found.with_name(name)) for name in names}
-                    checks = [_published(known, name, data) for name, data in files.items()]
-                    return files, all(checks)
-    else:
-        verified = known.layout != "idx" and _published(known, known.mirrors[0].files[0], _read(source))
-        members = _read_archive(source, {name for names in file_sets for name in names})
-        for names in file_sets:
-            if set(names) <= set(members):
-                files = {name: members[name] for name in names}
-                checks = [_published(known, name, data) for name, data in files.items()]
-                return files, verified or all(checks)
-    raise BadCopyError(f"it does not hold all of {', '.join(file_sets[0])}")
+def _gather(known: PublicSet, paths: list[Path]) -> tuple[dict[str, bytes], bool]:
+    """The files of an archive or a whole set by name, and whether published sums vouch for them."""
+    files = {path.name: _read(path) for path in paths}
+    if len(paths) == 1:
+        file_sets, (archive,) = _FILE_SETS[known.layout], files.values()
+        members = _read_archive(paths[0], {name for names in file_sets for name in names})
+        if (names := next((names for names in file_sets if set(names) <= set(members)), None)) is None:
+            raise BadCopyError(_incomplete(known))
+        files = {name: members[name] for name in names}
+        if names == file_sets[0] and (
+            _published(known, paths[0].name, archive)
+            or any(_matches(archive, expected) for expected in known.published_sums.values())
+        ):
+            return files, True
+    checks = [_published(known, name, data) for name, data in files.items()]
+    return files, all(checks)
 
 
 def _read(path: Path) -> bytes:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise BadCopyError(f"{path.name} is far too large")
-    return path.read_bytes()
+    if is_lfs_pointer(data := path.read_bytes()):
+        raise BadCopyError(f"{path.name} is {LFS_POINTER}")
+    return data
 
 
 def _read_archive(path: Path, wanted: set[str]) -> dict[str, bytes]:
@@ -101,19 +130,24 @@ def _read_archive(path: Path, wanted: set[str]) -> dict[str, bytes]:
                 name = PurePosixPath(member.name).name
                 if name in wanted and member.isfile() and (file := archive.extractfile(member)):
                     members[name] = file.read()
+            archive.fileobj.read(_PADDING_BYTES)  # gzip checks its own sum at the very end
     except (tarfile.TarError, EOFError, OSError, zlib.error):
         raise BadCopyError("it is not a whole tar archive") from None
     return members
 
 
 def _published(known: PublicSet, name: str, data: bytes) -> bool:
-    """Whether there is a published sum for this file; it must then match."""
-    if name not in known.published_sums:
-        return False
-    algorithm, expected = known.published_sums[name].split(":")
-    if hashlib.new(algorithm, data, usedforsecurity=False).hexdigest() != expected:
+    """Whether a published sum vouches for this file. Unless it is a pickle, one that is known must."""
+    if name in known.published_sums and not _matches(data, known.published_sums[name]):
         raise BadCopyError(f"it is not the published {name}: the checksum differs")
-    return True
+    return name in known.published_sums or (
+        name in known.pickle_sums and _matches(data, known.pickle_sums[name])
+    )
+
+
+def _matches(data: bytes, expected: str) -> bool:
+    algorithm, digest = expected.split(":")
+    return hashlib.new(algorithm, data, usedforsecurity=False).hexdigest() == digest
 
 
 def _check_content(known: PublicSet, name: str, data: bytes) -> bytes:

@@ -1,8 +1,16 @@
+import gzip
 import hashlib
 import os
 import pickle
+import shutil
+import ssl
+import subprocess
+import sys
 import threading
+import time
 from collections import defaultdict
+from dataclasses import replace
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -11,12 +19,18 @@ import pytest
 from imgcls.core.errors import ConfigError, ImgclsError
 from imgcls.data.public import transfer
 from imgcls.data.public.catalogue import CATALOGUE, CIFAR10_BATCHES, Mirror
-from imgcls.data.public.download import download
+from imgcls.data.public.download import download, is_verified
 from tests.data.samples import Tiny, folder_of, load, sha256_of, tar_of
 
 ARCHIVE = "cifar-10-binary.tar.gz"
 PACKED = tar_of(Tiny.cifar10())
 PACKED_100 = tar_of(Tiny.cifar100(), "cifar-100-binary/")
+
+PICKLED_100 = {
+    "train": Tiny.pickled(range(20), "fine_labels", coarse_labels=[19] * 20),
+    "test": Tiny.pickled(range(20, 24), "fine_labels"),
+    "meta": pickle.dumps({"fine_label_names": ["apple", "bee"], "coarse_label_names": ["all"]}),
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -28,6 +42,8 @@ class Handler(BaseHTTPRequestHandler):
         body = self.server.files.get(self.path)
         if fault.startswith("to "):
             return self.answer(302, b"", Location=fault[3:])
+        if fault.startswith("wait "):
+            return self.answer(429, b"", **{"Retry-After": fault[5:]})
         if fault == "web page":
             return self.answer(200, b"<!DOCTYPE html><p>Please log in</p>")
         if fault.isdecimal() or body is None:
@@ -75,7 +91,9 @@ def server(monkeypatch, cold_cache):
             "cifar10": Tiny.known(
                 "cifar10", mirrors([ARCHIVE], ["cifar-10-python.tar.gz"]), content_sums=batch_sums
             ),
-            "cifar100": Tiny.known("cifar100", mirrors(hundred), published_sums=hundred),
+            "cifar100": Tiny.known(
+                "cifar100", mirrors(hundred, ["cifar-100-python.tar.gz"]), published_sums=hundred
+            ),
             "mnist": Tiny.known("idx", mirrors(md5), published_sums=md5),
             "fashion-mnist": Tiny.known("idx", mirrors(md5), content_sums=sha256_of(Tiny.idx())),
         }
@@ -255,20 +273,14 @@ def test_recompressed_files_pass_only_where_the_content_can_be_verified(tmp_path
     [
         ("mnist", Tiny.idx()),
         ("cifar100", Tiny.cifar100()),
-        (
-            "cifar100",
-            {
-                "train": Tiny.pickled(range(20), "fine_labels", coarse_labels=[19] * 20),
-                "test": Tiny.pickled(range(20, 24), "fine_labels"),
-                "meta": pickle.dumps({"fine_label_names": ["apple", "bee"], "coarse_label_names": ["all"]}),
-            },
-        ),
+        ("cifar100", PICKLED_100),
     ],
 )
 def test_an_unpacked_copy_without_known_sums_is_taken_and_said(tmp_path, name, files, capsys):
     folder_of(files, tmp_path / "data" / "raw")
     download(name, str(tmp_path))
     assert "class counts alone" in capsys.readouterr().err
+    assert not is_verified(name)
     assert_whole(name)
 
 
@@ -276,3 +288,75 @@ def test_an_unpacked_copy_of_another_set_is_refused(tmp_path):
     files = Tiny.idx()
     files["train-labels-idx1-ubyte"] = files["train-labels-idx1-ubyte"][:8] + bytes(20)
     assert_refused("mnist", folder_of(files, tmp_path), "another data set")
+
+
+@pytest.mark.parametrize("vouched", [True, False])
+@pytest.mark.parametrize("place", ["file", "folder", "url", "mirror"])
+def test_the_python_archive_of_cifar100(server, tmp_path, monkeypatch, place, vouched):
+    name, packed = "cifar-100-python.tar.gz", tar_of(PICKLED_100, "cifar-100-python/")
+    sums = {file: f"md5:{hashlib.md5(data * vouched).hexdigest()}" for file, data in PICKLED_100.items()}
+    monkeypatch.setitem(CATALOGUE, "cifar100", replace(CATALOGUE["cifar100"], pickle_sums=sums))
+    server.files[f"/1/{name}"], folder = packed, folder_of({name: packed}, tmp_path / "copy")
+    source = {"file": str(folder / name), "folder": str(folder), "url": f"{server.url}/1/{name}"}.get(place)
+    if place == "mirror" and not vouched:
+        assert_refused("cifar100", None, "not the published ones")
+    else:
+        download("cifar100", source)
+        assert is_verified("cifar100") == vouched
+        assert_whole("cifar100")
+
+
+@pytest.mark.parametrize("name", ["mnist", "fashion-mnist"])
+@pytest.mark.parametrize("others", ["FashionMNIST", "QMNIST"])
+def test_a_root_with_several_sets_gives_the_one_that_was_asked_for(tmp_path, name, others):
+    other = Tiny.idx()
+    other["train-images-idx3-ubyte"] = other["train-images-idx3-ubyte"][:-100] + bytes(100)
+    packed = {f"{file}.gz": gzip.compress(data) for file, data in other.items()}
+    folder_of(other | packed, tmp_path / "root" / others / "raw")
+    folder_of(Tiny.idx() | Tiny.idx_gz(), tmp_path / "root" / "MNIST" / "raw")
+    download(name, str(tmp_path / "root"))
+    assert is_verified(name)
+    assert_whole(name)
+
+
+def test_a_git_lfs_pointer_is_named(tmp_path):
+    folder_of({ARCHIVE: b"version https://git-lfs.github.com/spec/v1\n"}, tmp_path / "copy")
+    assert_refused("cifar10", tmp_path / "copy", "Git LFS pointer")
+
+
+def test_retry_after_is_honoured_within_reason(server, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(transfer.time, "sleep", pauses.append)
+    server.faults[f"/0/{ARCHIVE}"] = [
+        "wait 3600",
+        "wait 7",
+        f"wait {formatdate(time.time() + 60, usegmt=True)}",
+    ]
+    assert_refused("cifar10", None, "tried again in 3,600 s")
+    download("cifar10")
+    assert pauses == [7, pytest.approx(50, abs=10)]
+
+
+def test_an_untrusted_certificate_is_not_retried_and_a_trusted_one_serves(
+    tmp_path, monkeypatch, missing, capsys
+):
+    if not shutil.which("openssl") or sys.platform != "linux":
+        missing("needs Linux with openssl, to make a certificate and trust it")
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    options = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *options.split(), "-keyout", key, "-out", certificate], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as secure:
+        secure.socket = context.wrap_socket(secure.socket, server_side=True)
+        secure.files, secure.faults, secure.requests = {f"/{ARCHIVE}": PACKED}, defaultdict(list), []
+        threading.Thread(target=secure.serve_forever, args=(0.002,)).start()
+        try:
+            url = f"https://127.0.0.1:{secure.server_port}/{ARCHIVE}"
+            assert_refused("cifar10", url, "certificate is not trusted .self.signed")
+            assert "trying again" not in capsys.readouterr().err
+            monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+            download("cifar10", url)
+        finally:
+            secure.shutdown()
+    assert_whole()
