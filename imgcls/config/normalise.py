@@ -54,6 +54,8 @@ def normalise(document: Document, base: Path) -> None:
             raise document.error(name, "needs indented `key: value` lines, with a space after each colon.")
     if isinstance(source := content["data"].get("source"), str | Path) and str(source).strip():
         content["data"]["source"] = resolve_source(str(source), base)
+        if isinstance(images := content["data"].get("images"), str | Path):
+            content["data"]["images"] = _images_folder(str(images), Path(content["data"]["source"]), base)
     if isinstance(model := content["model"].get("type"), str):
         content["model"]["type"] = canonical(model)
     content["features"] = feature_list(content.get("features", ["pixels"]), "features", document, base)
@@ -76,9 +78,18 @@ def feature_list(value: Any, key: str, document: Document, base: Path) -> list[d
     return features
 
 
+def _images_folder(images: str, source: Path, base: Path) -> str:
+    """As written if it lies with the source. One that lies at `base` must be found from anywhere."""
+    beside = source if source.is_dir() else source.parent
+    here = base / Path(images).expanduser()
+    return str(here.resolve()) if here.is_dir() and not (beside / images).is_dir() else images
+
+
 def _local_backbone(model: Any, base: Path) -> Any:
     folder = base / Path(model).expanduser() if isinstance(model, str | Path) else None
-    return str(folder.resolve()) if folder and folder.is_dir() else model
+    return (
+        str(folder.resolve()) if folder and (folder.is_dir() or folder.suffix.lower() == ".onnx") else model
+    )
 
 
 def _flat_grid(grid: Any, prefix: str, document: Document, base: Path) -> dict[str, list[Any]]:

@@ -12,8 +12,9 @@ from imgcls.core.decoding import Decoding
 from imgcls.core.errors import ImgclsError
 from imgcls.core.samples import Samples
 from imgcls.data.images.levels import USUAL_RANGES, Range, choose_range, eight_bit, extent_of
-from imgcls.data.notices import mention, some_of
+from imgcls.data.notices import some_of
 from imgcls.data.settings import DataSettings
+from imgcls.support.progress import say
 
 BACKGROUNDS = (255, 0, 128, 64)
 """Grey levels to put behind transparency, in order of preference."""
@@ -96,11 +97,9 @@ def affected(survey: Survey, used: Decoding, wanted: Decoding) -> NDArray[np.boo
 
 def mention_decided(decoding: Decoding, settings: DataSettings) -> None:
     if settings.range is None and decoding.range and decoding.range not in USUAL_RANGES:
-        mention(f"Reading {_span(*decoding.range)} as black to white (data.range), as the images suggest.")
+        say(f"Reading {_span(*decoding.range)} as black to white (data.range), as the images suggest.")
     if settings.background is None and decoding.background != BACKGROUNDS[0]:
-        mention(
-            f"Transparency goes onto grey level {decoding.background} (data.background): white hides some."
-        )
+        say(f"Transparency goes onto grey level {decoding.background} (data.background): white hides some.")
 
 
 def mention_losses(survey: Survey, decoding: Decoding, name_of: Callable[[int], str]) -> None:
@@ -108,12 +107,12 @@ def mention_losses(survey: Survey, decoding: Decoding, name_of: Callable[[int], 
         return some_of([name_of(row) for row in np.flatnonzero(marked).tolist()])
 
     if stacks := names(column(survey, "pages") > 1):
-        mention(f"Only the first page is read of these stacks (data.bands can pick others): {stacks}")
+        say(f"Only the first page is read of these stacks (data.bands can pick others): {stacks}")
     if wide := names(column(survey, "unused_bands") > 0):
-        mention(f"Only red, green and blue are read of these images (data.bands can pick others): {wide}")
+        say(f"Only red, green and blue are read of these images (data.bands can pick others): {wide}")
     if (faint := column(survey, "faint") > 0).any():
         used = f"from {_span(*decoding.range)}" if decoding.range else "over the whole range of their type"
-        mention(
+        say(
             f"Read {used} (data.range), these images keep little contrast, as their values run from "
             f"{_values(survey[faint])}: {names(faint)}"
         )

@@ -124,7 +124,7 @@ def _through_pillow(page: Any, file: Any, data: bytes) -> NDArray[Any]:
             ):
                 return both
             if (high := np.asarray(file))[..., :3].max() >= _BRIGHT:
-                return high * np.uint16(257)
+                return np.asarray(high * np.uint16(257))
     compression = getattr(page.compression, "name", page.compression)
     raise not_supported(
         f"a TIFF file of {page.samplesperpixel} × {page.bitspersample} bits, compression {compression}",

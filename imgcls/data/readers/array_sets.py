@@ -38,8 +38,6 @@ class Part:
         return self.values.shape[0]
 
     def labels(self) -> list[str]:
-        if "label" not in self.columns:
-            raise ValueError(f"`{self.values.name}` has no labels. Add an array of them, named like it")
         return array_columns.labels(self.columns["label"], len(self), self.columns.get("classes"))
 
     def splits(self) -> list[int]:

@@ -39,6 +39,8 @@ def collection_from_arrays(
     `splits` holds names, or TRAIN, VALIDATION and TEST. Nothing is written to the cache.
     """
     with _blamed_on(settings.source):
+        if labels is None:
+            raise ValueError("there are no labels. Give one for each row")
         given = {"label": labels, "group": groups, "split": _split_names(splits), "path": names}
         columns: dict[str, Array] = {
             role: _column(f"{role}s", column) for role, column in given.items() if column is not None

@@ -89,7 +89,8 @@ def _read_images(
     unreadable: list[tuple[str, str]],
 ) -> tuple[Samples, list[str]]:
     arrays.refuse_files_for_vectors(Path(inputs[0][0]), shape)
-    here, named = Path.cwd(), []
+    here = Path.cwd()
+    named: list[tuple[str, Any]] = []
     for name, image in inputs:
         if isinstance(image, str):
             named += [(str(file), str(here / file)) for file in _files_in(Path(image), settings, unreadable)]
@@ -110,8 +111,11 @@ def _read_images(
 
 def _files_in(path: Path, settings: DataSettings | None, unreadable: list[tuple[str, str]]) -> list[Path]:
     from imgcls.data.readers.folders import find_images
+    from imgcls.data.readers.manifest import MANIFEST_SUFFIXES, manifest_files
 
     if not path.is_dir():
+        if path.suffix.lower() in MANIFEST_SUFFIXES and path.is_file():
+            return manifest_files(path, settings or DataSettings(source=str(path)))
         return [path]
     found = find_images(path)
     unreadable += [(str(path / name), reason) for name, reason in found.unreadable]

@@ -5,8 +5,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from imgcls.core.decoding import Decoding
 from imgcls.core.errors import ImgclsError
+from imgcls.data.identity import text_ids
 from imgcls.data.load import load_labelled
+from imgcls.data.readers.source import read_source
+from imgcls.data.readers.unlabelled import load_unlabelled
+from imgcls.data.settings import DataSettings
 from tests.data.samples import labelled, load, names, noise
 
 IMAGES = noise(0, (12, 6, 5, 3))
@@ -157,3 +162,72 @@ def test_a_large_file_is_never_in_memory_at_once(npz):
     assert peak < images.nbytes * 0.6
     assert isinstance(store.base, mmap.mmap)
     assert np.array_equal(store, images)
+
+
+def read(path, decoding=None, **settings):
+    return read_source(DataSettings(source=str(path), **settings), None, decoding)
+
+
+@pytest.mark.parametrize("name", ["group", "groups", "group_id", "Group Name"])
+@pytest.mark.parametrize("split", ["", "{}_train", "train_{}"])
+def test_groups_under_any_of_a_manifests_headings(npz, name, split):
+    named = {(split or "{}").format(key): value for key, value in {"x": IMAGES, "y": LABELS}.items()}
+    groups = read(npz(**named, **{(split or "{}").format(name): np.arange(12) // 6})).given_groups
+    assert groups.tolist() == text_ids("0" * 6 + "1" * 6).tolist()
+
+
+@pytest.mark.parametrize("split", ["", "_train"])
+def test_an_unused_array_of_subjects_gets_the_setting_that_uses_it(npz, split, capsys):
+    path = npz(**{f"x{split}": IMAGES, f"y{split}": LABELS, f"patient_id{split}": np.arange(12) // 6})
+    assert read(path).given_groups is None
+    assert "--set data.columns.group=patient_id" in capsys.readouterr().err
+    assert len(set(read(path, columns={"group": "patient_id"}).given_groups.tolist())) == 2
+    with pytest.raises(ImgclsError, match=r"no array `ward` .data.columns.group.*`patient_id"):
+        read(path, columns={"group": "ward"})
+
+
+def test_groups_that_belong_to_no_split_are_refused(npz):
+    with pytest.raises(ImgclsError, match="such as `groups_train`"):
+        read(npz(x_train=IMAGES, y_train=LABELS, groups=LABELS))
+
+
+def test_a_file_of_embeddings_names_its_rows_by_their_paths(npz):
+    paths, splits = [f"cat/{n}.png" for n in range(12)], ["train"] * 8 + ["validation", "test"] * 2
+    path = npz(features=np.eye(12), paths=paths, labels=LABELS, groups=[""] * 10 + ["a"] * 2, split=splits)
+    found = read(path)
+    assert [found.name_of(row) for row in range(12)] == load_unlabelled([path], (12,), False)[1] == paths
+    assert found.splits.tolist() == [0] * 8 + [1, 2] * 2
+    assert np.flatnonzero(found.given_groups).tolist() == [10, 11]
+    assert read(npz(x=IMAGES, y=LABELS, paths=np.array(paths, object))).name_of(3) == "x/3"
+
+
+@pytest.mark.parametrize(
+    ("images", "chosen"),
+    [(IMAGES / 127.5 - 1, (-1, 1)), (np.rint(IMAGES / 255 * 1023).astype(int), (0, 1023))],
+)
+def test_any_scale_is_found_and_kept_but_not_guessed_for_a_run_without_one(npz, images, chosen):
+    path = npz(x=images, y=LABELS)
+    samples = read(path).samples
+    assert samples.decoding.range == chosen
+    assert np.array_equal(samples.store, IMAGES)
+    assert np.array_equal(load_unlabelled([path], (6, 5, 3), False, samples.decoding)[0].store, IMAGES)
+    with pytest.raises(ImgclsError, match="not clear which is black"):
+        read(path, Decoding())
+
+
+def test_with_no_range_a_file_is_on_one_scale(npz):
+    images = IMAGES.astype(np.uint16) * 257
+    images[0] = 200
+    assert (read(npz(x=images, y=LABELS), Decoding()).samples.store[0] == 1).all()
+
+
+def test_thumbnails_do_not_depend_on_the_image_size(npz):
+    path = npz(x=IMAGES, y=LABELS)
+    assert read(path).thumbnails is None
+    assert np.array_equal(read(path, image_size=4).thumbnails(), read(path, image_size=32).samples.store)
+
+
+def test_a_git_lfs_pointer_is_named(tmp_path):
+    (tmp_path / "set.npz").write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(ImgclsError, match=r"set\.npz is a Git LFS pointer"):
+        read(tmp_path / "set.npz")

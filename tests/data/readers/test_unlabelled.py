@@ -1,12 +1,16 @@
+import io
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from imgcls.core.decoding import Decoding
 from imgcls.core.errors import ImgclsError
+from imgcls.data.images.pictures import picture_of
 from imgcls.data.readers.unlabelled import load_unlabelled, samples_from_arrays
-from tests.data.samples import load, noise, scene, write, write_two_classes
+from tests.data.samples import encoded, load, noise, scene, write, write_two_classes
 
 SHAPE = (32, 32, 3)
 IMAGES = np.stack([noise(seed) for seed in range(5)])
@@ -38,10 +42,10 @@ def test_every_way_in_gives_the_pixels_of_training(tmp_path):
 
 
 def test_unreadable_and_missing_files(tmp_path):
-    paths = [write(tmp_path, "good.png") / name for name in ("gone.png", "good.png", "notes.txt")]
+    paths = [write(tmp_path, "good.png") / name for name in ("gone.png", "good.png", "notes.md")]
     paths[2].write_text("words")
     with pytest.raises(
-        ImgclsError, match=r"(?s)2 files.*gone.png.*notes.txt: not an image.*--skip-unreadable"
+        ImgclsError, match=r"(?s)2 files.*gone.png.*notes.md: not an image.*--skip-unreadable"
     ):
         load_unlabelled(paths, SHAPE, False)
     _, names, skipped = load_unlabelled(paths, SHAPE, True)
@@ -104,3 +108,46 @@ def test_vectors_are_the_same_rows_in_any_type():
 def test_arrays_that_do_not_fit(given, shape, message):
     with pytest.raises(ImgclsError, match=message):
         samples_from_arrays(given, shape)
+
+
+@pytest.mark.parametrize("text", ["path\nb.png\na.png\n", "id,label\nb,\na,cat\n"])
+def test_a_manifest_gives_its_rows_with_labels_or_without(tmp_path, text):
+    (write(tmp_path, "a.png", "b.png", "unlisted.png") / "list.csv").write_text(text)
+    samples, names, _ = load_unlabelled([tmp_path / "list.csv"], SHAPE, False)
+    assert names == [str(tmp_path / "b.png"), str(tmp_path / "a.png")]
+    assert np.array_equal(samples.read(), IMAGES[[1, 0]])
+
+
+def test_bytes_and_file_objects_are_read_as_their_files_are(tmp_path):
+    (path := tmp_path / "a.jpg").write_bytes(data := encoded(scene(0, (1400, 900)), "JPEG"))
+    with path.open("rb") as file:
+        given = [path, data, io.BytesIO(data), file, bytearray(data), b"junk"]
+        samples, names, skipped = load_unlabelled(given, SHAPE, True)
+    assert names == [str(path), "1", "2", str(path), "4"]
+    assert [name for name, _ in skipped] == ["5"]
+    assert len(set(samples.ids.tolist())) == len(set(samples.source_ids.tolist())) == 1
+    assert picture_of(samples, 2).size == (1400, 900)
+    assert samples_from_arrays(data, SHAPE).ids[0] == samples.ids[0]
+    with path.open() as text, pytest.raises(ImgclsError, match="open for reading bytes"):
+        samples_from_arrays(text, SHAPE)
+
+
+@pytest.mark.parametrize(("full_size", "size"), [(True, (64, 48)), (False, (32, 32))])
+def test_pictures_in_memory_keep_their_size_for_a_run_on_files(tmp_path, full_size, size):
+    array = np.asarray(scene(0))
+    np.savez(path := tmp_path / "set.npz", x=array[None])
+    for given in (scene(0), array, array[None], [array], [path], [path, scene(0)]):
+        assert picture_of(samples_from_arrays(given, SHAPE, Decoding(full_size=full_size)), 0).size == size
+
+
+@pytest.mark.parametrize("in_memory", [2**28, 1000])
+def test_predicting_leaves_the_cache_alone_and_serves_several_threads(
+    tmp_path, cold_cache, monkeypatch, in_memory
+):
+    monkeypatch.setattr("imgcls.data.changes._IN_MEMORY_BYTES", in_memory)
+    np.savez(tmp_path / "more.npz", x=IMAGES[2:] / 255)
+    given = [write(tmp_path / "folder", "a.png", "b.png"), tmp_path / "more.npz"]
+    with ThreadPoolExecutor(4) as pool:
+        for samples, _, _ in pool.map(lambda _: load_unlabelled(given, SHAPE, False), range(8)):
+            assert np.array_equal(samples.read(), IMAGES)
+    assert not cold_cache.exists()
