@@ -84,12 +84,13 @@ def _key(folder: Folder) -> str:
 def _data_folder(folder: Folder) -> Folder:
     """Go down through wrappers, and past the odd pictures that lie beside a published set."""
     while folder.folders and not _split_folders(folder):
-        inner = max(folder.folders.values(), key=lambda each: each.images)
+        rivals = [each for each in folder.folders.values() if not _awaits_labels(each)]
+        inner = max(rivals or folder.folders.values(), key=lambda each: each.images)
         deepest = _unwrapped(inner)
         if len(deepest.folders) < 2 or deepest.loose > deepest.images / 2:
             break
         is_a_set = vocabulary.names_storage(inner.name) or bool(_split_folders(deepest))
-        if len(folder.folders) > 1 and not (is_a_set and _stands_alone(inner, folder, _MOST)):
+        if len(rivals) > 1 and not (is_a_set and _stands_alone(inner, folder, _MOST)):
             break
         folder = inner
     return folder
@@ -99,7 +100,8 @@ def _stands_alone(inner: Folder, folder: Folder, share: float) -> bool:
     """Whether `inner` has that share of the images, and no folder beside it is built the same way."""
     beside = [other for other in folder.folders.values() if other is not inner]
     alike = any(other.folders.keys() & inner.folders.keys() for other in beside)
-    return not alike and inner.images >= share * (folder.images - folder.loose)
+    rivals = [other for other in beside if other.folders or not vocabulary.names_storage(other.name)]
+    return not alike and inner.images >= share * (inner.images + sum(other.images for other in rivals))
 
 
 def _unwrapped(folder: Folder, classes: frozenset[str] = frozenset()) -> Folder:
@@ -141,6 +143,11 @@ def _class_holders(splits: list[Folder]) -> dict[Folder, Folder]:
 
 def _is_unlabelled(folder: Folder) -> bool:
     return vocabulary.names_unlabelled(folder.name)
+
+
+def _awaits_labels(folder: Folder) -> bool:
+    is_test = vocabulary.split_named(folder.name) == TEST
+    return _is_unlabelled(folder) or (is_test and len(_unwrapped(folder).folders) < 2)
 
 
 def _classes_in(source: Path, holder: Folder, layout: Layout) -> list[Folder]:

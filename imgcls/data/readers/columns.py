@@ -22,6 +22,8 @@ AUDIT_HEADINGS = frozenset({"suggestedlabel", "problem"})
 _ID_WORDS = frozenset({"id", "ids", "name", "image", "img", "file", "photo", "picture", "imageid", "code"})
 _MEASURES = frozenset({"width", "height", "size", "x", "y", "w", "h", "xmin", "ymin", "xmax", "ymax", "fold"})
 _MEASURES |= {"kfold", "index", "unnamed"}
+_GRADES = 11
+"""A column of fractions with more values than this is a measurement."""
 _HEADINGS_SHOWN = 20
 
 
@@ -116,7 +118,7 @@ def find_roles(sheet: Sheet, path: int | None, settings: DataSettings, usual: Se
     split, group = (named_column(sheet, role, settings) for role in ("split", "group"))
     labels = _named_labels(sheet, settings) or [p for name in usual if (p := _place(sheet, name)) is not None]
     free = [place for place in range(len(sheet.headings)) if place not in (path, split, group, *labels)]
-    if split is None and settings.layout != "literal":
+    if split is None and settings.layout != "literal" and not (settings.columns and settings.columns.split):
         splits = [place for place in free if _holds_splits(sheet, place)]
         if len(splits) > 1:
             raise _choice(sheet, "split", [sheet.headings[place] for place in splits])
@@ -175,12 +177,10 @@ def _may_be_labels(sheet: Sheet, place: int) -> bool:
         return True  # the plainest list needs no header, however short
     values = set(cells)
     measured = sheet.header_line and set(vocabulary.words(heading) or ["-"]) <= _MEASURES
-    fractions = all(re.fullmatch(r"-?\d*[.,]?\d+", value) for value in values) and any(
-        re.search(r"[.,]\d*[1-9]", value) for value in values
-    )
+    continuous = len(values) > _GRADES and any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", each) for each in values)
     repeats = 3 * len(values) <= 2 * len(cells) or {value.lower() for value in values} <= set(FLAGS)
     return repeats and not (
-        fractions or (measured and len(heading) > 1) or any(map(has_image_suffix, values))
+        continuous or (measured and len(heading) > 1) or any(map(has_image_suffix, values))
     )
 
 

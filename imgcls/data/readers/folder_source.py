@@ -11,18 +11,18 @@ from imgcls.core.errors import ImgclsError
 from imgcls.data.dataset import SPLITS, TRAIN
 from imgcls.data.notices import NoLabelsError, choice_between, mention_left_out, setting, some_of
 from imgcls.data.readers import discovery, patterns, vocabulary
+from imgcls.data.readers.beside_folders import with_manifests
 from imgcls.data.readers.class_folders import Layout, infer_layout, literal_layout
 from imgcls.data.readers.file_list import Listing
 from imgcls.data.readers.folders import Folder, Found, folder_tree, folders_of
 from imgcls.data.readers.locate import Locator, split_of_path
 from imgcls.data.readers.manifest import Manifest, joined, no_labels
 from imgcls.data.readers.masks import find_masks
-from imgcls.data.readers.sheet import Sheet
+from imgcls.data.readers.sheet import Sheet, peek_at_sheet
 from imgcls.data.settings import DataSettings
 from imgcls.support.progress import say
 
 _NO_CLASS = "in no class folder"
-_AGREEMENT = 0.8
 
 
 def list_folder(root: Path, found: Found, settings: DataSettings) -> Listing:
@@ -81,6 +81,10 @@ class _Source:
         except ImgclsError as refusal:
             return self._by_manifests(starts, refusal)
         classes = set(layout.labels.values())
+        if len(classes) < 2 and not starts:
+            for name in discovery.sheets_among(self.others):
+                if not name.lower().endswith(".txt") and (self.root / name).is_file():
+                    peek_at_sheet(self.root / name, self.settings)  # a table that cannot be read may be why
         if not classes or (len(classes) == 1 and (starts or self.masks or self._name_advice())):
             return self._by_manifests(starts, self._no_classes())
         places = {path: layout.place_of(path) for path in set(self.folders)}
@@ -89,7 +93,9 @@ class _Source:
             [places[path][1] for path in self.folders],
             _NO_CLASS,
         )
-        listing = self._beside_manifests(listing, starts) if starts else listing
+        if starts:
+            listing = with_manifests(listing, starts, self.locator, settings)
+            self.sheets_read.update(sheet.path.relative_to(self.root).as_posix() for sheet in starts)
         if layout != literal:
             say(f"Read {self.root.name}: {_described(layout)}.")
         return listing
@@ -145,63 +151,6 @@ class _Source:
                     [(f"for {first.sheet.path.name} alone", setting("source", first.sheet.path))],
                 )
 
-    def _beside_manifests(self, listing: Listing, starts: Sequence[Sheet]) -> Listing:
-        """Class folders stand unless a manifest says otherwise. It may label the images outside them."""
-        try:
-            manifests = discovery.read_manifests(starts, self.locator, self.settings)
-        except ImgclsError:
-            manifests = []
-        folder_of = dict(zip(listing.names, listing.labels, strict=True))
-        labelled = [each for each in manifests if each.names]
-        plain = [each for each in labelled if self._plainly_labels(each)]
-        class_of = {label: label for label in set(listing.labels)}
-        outside = []
-        for each in plain:
-            pairs = Counter(
-                (label, folder_of[name])
-                for name, label in zip(each.names, each.labels, strict=True)
-                if name in folder_of
-            )
-            if 2 * pairs.total() <= len(each.names):
-                outside.append(each)
-                if len(each.names) <= len(listing.names) or class_of.keys() >= set(each.labels):
-                    continue
-            elif agreed := _one_to_one(pairs):
-                class_of |= agreed
-                continue
-            raise choice_between(
-                f"{self.root} has class folders, and other labels in {each.sheet.path.name}. Choose:",
-                [
-                    (f"for the classes {some_of(sorted(set(each.labels)))}", setting("layout", "manifests")),
-                    (f"for the classes {some_of(sorted(set(listing.labels)))}", setting("layout", "folders")),
-                ],
-            )
-        fitting = [each for each in outside if class_of.keys() >= set(each.labels)]
-        for each in discovery.labelled_set(self.root, fitting):
-            listing = _extended(listing, each, class_of)
-            self.sheets_read.add(discovery.relative(self.root, each))
-            say(
-                f"Read {discovery.relative(self.root, each)}: the labels of images outside the class folders."
-            )
-        names = [sheet.path.relative_to(self.root).as_posix() for sheet in starts]
-        if unused := [name for name in names if name not in self.sheets_read]:
-            self.sheets_read.update(unused)
-            say(
-                f"The labels are the folders' names. For the labels, splits and groups in {some_of(unused)}: "
-                f"{setting('layout', 'manifests')}"
-            )
-        return listing
-
-    def _plainly_labels(self, manifest: Manifest) -> bool:
-        """Whether a list is meant to give the classes, rather than, say, each picture's author."""
-        name, headings = discovery.relative(self.root, manifest), manifest.label_headings
-        usual = vocabulary.plain(headings[0]) in vocabulary.HEADINGS["label"] or len(headings) > 1
-        return (
-            usual
-            or vocabulary.names_truth(name)
-            or vocabulary.split_mentioned(manifest.sheet.path.stem) is not None
-        )
-
     def _name_advice(self) -> list[tuple[str, str]]:
         split_of = {path: split_of_path(path) for path in set(self.folders)}
         return patterns.label_advice(list(compress(self.images, (not split_of[f] for f in self.folders))))
@@ -236,30 +185,6 @@ def _split_along(tree: Folder, path: str, label: str) -> int:
             return split
         folder = folder.folders[name]
     return TRAIN
-
-
-def _one_to_one(pairs: Counter[tuple[str, str]]) -> dict[str, str]:
-    """Each label's folder, if nearly all images bear that out. Otherwise nothing."""
-    folder_of: dict[str, str] = {}
-    taken = set()
-    for (label, folder), _ in pairs.most_common():
-        if label not in folder_of and folder not in taken:
-            folder_of[label] = folder
-            taken.add(folder)
-    return folder_of if sum(pairs[pair] for pair in folder_of.items()) >= _AGREEMENT * pairs.total() else {}
-
-
-def _extended(listing: Listing, manifest: Manifest, class_of: dict[str, str]) -> Listing:
-    known = set(listing.names)
-    new = [name not in known for name in manifest.names]
-    listed = set(manifest.names)
-    return replace(
-        listing,
-        names=[*listing.names, *compress(manifest.names, new)],
-        labels=[*listing.labels, *(class_of[label] for label in compress(manifest.labels, new))],
-        splits=[*listing.splits, *compress(manifest.splits or (), new)],
-        unlabelled=tuple(each for each in listing.unlabelled if each[0] not in listed),
-    )
 
 
 def _counted(listing: Listing) -> str:

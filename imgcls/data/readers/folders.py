@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 
-from imgcls.data.images.decoding import SIGNATURE_BYTES, format_of
+from imgcls.data.images.formats import SIGNATURE_BYTES, format_of
 
 IMAGE_SUFFIXES = frozenset(
     {"png", "jpg", "jpeg", "jpe", "jfif", "webp", "bmp", "gif", "tif", "tiff", "heic", "heif", "avif"}

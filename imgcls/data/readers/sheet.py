@@ -11,6 +11,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from imgcls.core.errors import ImgclsError
+from imgcls.data.images.formats import LFS_POINTER, SIGNATURE_BYTES, is_lfs_pointer
 from imgcls.data.notices import setting
 from imgcls.data.readers.folders import IMAGE_SUFFIXES, has_image_suffix
 from imgcls.data.readers.vocabulary import HEADINGS, plain, split_named
@@ -47,11 +48,13 @@ def peek_at_sheet(path: Path, settings: DataSettings) -> Sheet:
     """The first rows, with whatever is wrong in them passed over: enough to tell what the file is about."""
     with path.open("rb") as file:
         start = file.read(_START_BYTES)
+    _refuse_pointer(path, start)
     text = _tidy(start.decode(settings.encoding, "ignore").replace("\0", ""))
     return _parsed(path, text.rpartition("\n")[0] if len(start) == _START_BYTES else text, settings, False)
 
 
 def decoded(path: Path, data: bytes, settings: DataSettings) -> str:
+    _refuse_pointer(path, data)
     try:
         text = data.decode(settings.encoding)
         place = text.find("\0")
@@ -60,11 +63,16 @@ def decoded(path: Path, data: bytes, settings: DataSettings) -> str:
         line = data.count(b"\n", 0, getattr(failure, "start", 0)) + 1
     if line:
         raise ImgclsError(
-            f"{path}, line {line}: this is not {settings.encoding.upper()} text. Name its encoding, as in "
-            f"{setting('encoding', 'cp1252')} or {setting('encoding', 'utf-16')}, or save it again "
-            '(in a spreadsheet, as "CSV UTF-8").'
+            f"{path}, line {line}: this is not {settings.encoding.upper()} text. Save it again (in a "
+            'spreadsheet, as "CSV UTF-8"), or name its encoding, as in '
+            f"{setting('encoding', 'cp1252')} or {setting('encoding', 'utf-16')}"
         )
     return _tidy(text)
+
+
+def _refuse_pointer(path: Path, start: bytes) -> None:
+    if is_lfs_pointer(start[:SIGNATURE_BYTES]):
+        raise ImgclsError(f"{path}: {LFS_POINTER}.")
 
 
 def _tidy(text: str) -> str:
@@ -81,7 +89,7 @@ def _parsed(path: Path, text: str, settings: DataSettings, whole: bool) -> Sheet
     mark, (first, cells), is_header = _first_row(tops, settings)
     after = first if is_header else first - 1
     if mark == " ":
-        rows: Iterable[Row] = [row for row in _spaced(path, text.split("\n"), first) if row[0] >= first]
+        rows: Iterable[Row] = _spaced(path, text.split("\n"), first)
         cells = next(iter(rows), (0, cells))[1]
         rows = (row for row in rows if row[0] > after)
     else:
@@ -184,10 +192,12 @@ def _spaced(path: Path, lines: list[str], first: int = 1) -> list[Row]:
 
 
 def _has_plain_column(rows: list[list[str]]) -> bool:
-    """Whether the last column holds only numbers or only splits, and so is no part of a label."""
-    last = {cells[-1] for cells in rows}
-    numbers = all(re.fullmatch(r"[-+\d.e]+", cell) for cell in last) and len({cells[0] for cells in rows}) > 1
-    return numbers or all(split_named(cell) is not None for cell in last)
+    """Whether a column of splits or numbers stands apart, as it does not in `grade 1` and `grade 2`."""
+    columns = [set(column) for column in zip(*rows, strict=True)]
+    numbers = [all(re.fullmatch(r"[-+\d.e]+", cell) for cell in column) for column in columns]
+    if all(split_named(cell) is not None for cell in columns[-1]):
+        return True
+    return numbers[0] or (any(numbers) and len(columns[0]) > 1)
 
 
 def _exists(path: Path) -> bool:

@@ -45,12 +45,23 @@ def read_source(
 def _read_files(
     path: Path, settings: DataSettings, run_shape: tuple[int, ...] | None, decoding: Decoding | None
 ) -> Collection:
+    from imgcls.data.readers.discovery import sheets_among
     from imgcls.data.readers.file_list import read_listing
+    from imgcls.data.readers.folders import find_images
+    from imgcls.data.readers.pixel_table import pixel_tables, read_pixel_tables
 
     size = settings.image_size or DEFAULT_IMAGE_SIZE
     shape = run_shape or (size, size, 3)
     arrays.refuse_files_for_vectors(path, shape)
-    listing = list_files(path, settings)
+    if path.is_file() and (tables := pixel_tables([path], settings)):
+        return read_pixel_tables(tables, settings, run_shape, decoding)
+    try:
+        listing = list_files(path, settings)
+    except NoLabelsError:
+        sheets = sheets_among(find_images(path).others) if path.is_dir() else []
+        if not (tables := pixel_tables([path / name for name in sheets], settings)):
+            raise
+        return read_pixel_tables(tables, settings, run_shape, decoding)
     test_only = run_shape is not None and TEST in listing.splits
     return read_listing(listing.only(TEST) if test_only else listing, shape, settings, decoding)
 

@@ -1,0 +1,110 @@
+"""Manifests that lie beside class folders. They may repeat them, add to them or contradict them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from pathlib import Path
+
+from imgcls.core.errors import ImgclsError
+from imgcls.data.notices import choice_between, setting, some_of
+from imgcls.data.readers import discovery, vocabulary
+from imgcls.data.readers.file_list import Listing
+from imgcls.data.readers.locate import Locator
+from imgcls.data.readers.manifest import Manifest
+from imgcls.data.readers.sheet import Sheet
+from imgcls.data.settings import DataSettings
+from imgcls.support.progress import say
+
+_AGREEMENT = 0.8
+
+
+def with_manifests(
+    listing: Listing, starts: Sequence[Sheet], locator: Locator, settings: DataSettings
+) -> Listing:
+    """The folders' labels stand. A manifest may label the images outside them, such as a test split."""
+    root, folder_of = locator.root, dict(zip(listing.names, listing.labels, strict=True))
+    try:
+        manifests = discovery.read_manifests(starts, locator, settings)
+    except ImgclsError:
+        for sheet in starts:
+            if vocabulary.names_truth(sheet.path.stem) and not _bears_out(sheet, listing):
+                raise _two_readings(root, listing, sheet, "its labels") from None
+        manifests = []
+    class_of = {label: label for label in set(listing.labels)}
+    outside = []
+    for each in (each for each in manifests if each.names and _plainly_labels(root, each)):
+        rows = zip(each.names, each.labels, strict=True)
+        pairs = Counter((label, folder_of[name]) for name, label in rows if name in folder_of)
+        if 2 * pairs.total() > len(each.names):
+            class_of |= (agreed := _one_to_one(pairs))
+            fits = bool(agreed)
+        else:
+            outside.append(each)
+            fits = len(each.names) <= len(listing.names) or class_of.keys() >= set(each.labels)
+        if not fits:
+            raise _two_readings(root, listing, each.sheet, f"the classes {some_of(sorted(set(each.labels)))}")
+    unused = [sheet.path for sheet in starts]
+    for each in discovery.labelled_set(
+        root, [each for each in outside if class_of.keys() >= set(each.labels)]
+    ):
+        listing = _extended(listing, each, class_of)
+        unused.remove(each.sheet.path)
+        say(f"Read {discovery.relative(root, each)}: the labels of images outside the class folders.")
+    if unused := [
+        path for path in unused if path not in {each.sheet.path for each in manifests if not each.names}
+    ]:
+        say(
+            f"The labels are the folders' names. For the labels, splits and groups in "
+            f"{some_of([path.name for path in unused])}: {setting('layout', 'manifests')}"
+        )
+    return listing
+
+
+def _two_readings(root: Path, listing: Listing, sheet: Sheet, theirs: str) -> ImgclsError:
+    return choice_between(
+        f"{root} has folders that could be classes, and other labels in "
+        f"{sheet.path.relative_to(root).as_posix()}. Choose:",
+        [
+            (f"for {theirs}", setting("layout", "manifests")),
+            (f"for the classes {some_of(sorted(set(listing.labels)))}", setting("layout", "folders")),
+        ],
+    )
+
+
+def _bears_out(sheet: Sheet, listing: Listing) -> bool:
+    """Whether some column holds the folders' names."""
+    return any(set(listing.labels).issuperset(column) for column in sheet.columns)
+
+
+def _plainly_labels(root: Path, manifest: Manifest) -> bool:
+    """Whether a list is meant to give the classes, rather than, say, each picture's author."""
+    headings = manifest.label_headings
+    if len(headings) > 1 or vocabulary.plain(headings[0]) in vocabulary.HEADINGS["label"]:
+        return True
+    named_split = vocabulary.split_mentioned(manifest.sheet.path.stem) is not None
+    return named_split or vocabulary.names_truth(discovery.relative(root, manifest))
+
+
+def _one_to_one(pairs: Counter[tuple[str, str]]) -> dict[str, str]:
+    """Each label's folder, if nearly all images bear that out. Otherwise nothing."""
+    folder_of: dict[str, str] = {}
+    taken = set()
+    for (label, folder), _ in pairs.most_common():
+        if label not in folder_of and folder not in taken:
+            folder_of[label] = folder
+            taken.add(folder)
+    return folder_of if sum(pairs[pair] for pair in folder_of.items()) >= _AGREEMENT * pairs.total() else {}
+
+
+def _extended(listing: Listing, manifest: Manifest, class_of: dict[str, str]) -> Listing:
+    known = set(listing.names)
+    new = [name not in known for name in manifest.names]
+    listed = set(manifest.names)
+    return replace(
+        listing,
+        names=[*listing.names, *compress(manifest.names, new)],
+        labels=[*listing.labels, *(class_of[label] for label in compress(manifest.labels, new))],
+        splits=[*listing.splits, *compress(manifest.splits or (), new)],
+        unlabelled=tuple(each for each in listing.unlabelled if each[0] not in listed),
+    )
