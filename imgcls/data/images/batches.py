@@ -22,7 +22,7 @@ from imgcls.core.decoding import Decoding
 from imgcls.data.identity import as_ids, short_hash
 from imgcls.data.images.decoding import Decoded, Encoded, decode
 from imgcls.data.images.formats import UnreadableImageError
-from imgcls.data.images.survey import as_survey
+from imgcls.data.images.traits import as_survey
 from imgcls.support.cache import Arrays
 from imgcls.support.threads import thread_count
 
@@ -42,17 +42,18 @@ def decode_batch(images: Sequence[Source], shape: tuple[int, ...], decoding: Dec
         try:
             encoded = content_of(image)
             pictures.append(decode(encoded, shape, decoding))
-            file_ids.append(short_hash(encoded) if isinstance(encoded, bytes) else pictures[-1].original[:8])
+            file_ids.append(short_hash(encoded) if isinstance(encoded, bytes) else pictures[-1].original)
         except UnreadableImageError as failure:
             failures[place] = str(failure)
+    pixels, ids, originals, sizes, formats, traits = zip(*pictures, strict=True) if pictures else [()] * 6
     arrays: Arrays = {
-        "pixels": np.frombuffer(b"".join(p.pixels for p in pictures), np.uint8).reshape(-1, *shape),
-        "ids": as_ids(short_hash(p.pixels) for p in pictures),
+        "pixels": np.frombuffer(b"".join(pixels), np.uint8).reshape(-1, *shape),
+        "ids": as_ids(ids),
         "file_ids": as_ids(file_ids),
-        "originals": as_ids(p.original[:8] for p in pictures),
-        "sizes": np.array([p.size for p in pictures], np.int32).reshape(-1, 2),
-        "formats": np.array([p.format for p in pictures], "S8"),
-        "survey": as_survey([p.traits for p in pictures]),
+        "originals": as_ids(originals),
+        "sizes": np.array(sizes, np.int32).reshape(-1, 2),
+        "formats": np.array(formats, "S8"),
+        "survey": as_survey(traits),
     }
     return arrays, failures
 

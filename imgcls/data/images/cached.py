@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from imgcls.core.decoding import Decoding
 from imgcls.data.changes import CachedSource, FileStates, file_states, uncached
-from imgcls.data.images.survey import Traits, affected, as_survey, decide, first_guess, mention_decided
+from imgcls.data.images.survey import affected, decide, first_guess, mention_decided
+from imgcls.data.images.traits import ORDINARY, as_survey
 from imgcls.data.settings import DataSettings
 from imgcls.support.cache import Arrays, Blocks, content_key, read_bundle
 from imgcls.support.progress import progress
@@ -77,7 +78,7 @@ def _probed(
 
     places = places[~np.isin(places, list(states.failures))]
     chosen = [images[place] for place in places[:: max(1, len(places) // probes)].tolist()]
-    if np.array_equal(decode_batch(chosen[:1], shape, guess)[0]["survey"], as_survey([Traits()]), True):
+    if np.array_equal(decode_batch(chosen[:1], shape, guess)[0]["survey"], as_survey([ORDINARY]), True):
         return guess
     survey = read_pictures(chosen, shape, guess).arrays["survey"]
     probed = decide(guess, survey, np.ones(len(survey), bool), settings)

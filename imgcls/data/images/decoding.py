@@ -1,14 +1,16 @@
 """Images, decoded to the picture that a viewer shows."""
 
 import hashlib
+import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from imgcls.core.decoding import Decoding
+from imgcls.data.identity import short_hash
 from imgcls.data.images.colour import in_srgb, on_background
 from imgcls.data.images.deep import Bands, Page, bands_of, orientation_of, png_content
 from imgcls.data.images.formats import SIGNATURE_BYTES as SIGNATURE_BYTES
@@ -21,7 +23,7 @@ from imgcls.data.images.formats import (
 )
 from imgcls.data.images.formats import format_of as format_of
 from imgcls.data.images.levels import eight_bit, pick_bands, which_bands, with_blue
-from imgcls.data.images.survey import Traits, depth_traits, hidden_by
+from imgcls.data.images.traits import ORDINARY, Traits, depth_traits, hidden_by
 
 Encoded = bytes | Image.Image | NDArray[Any]
 """A file's content, a picture that the caller opened or made, or one H×W×C array."""
@@ -44,15 +46,16 @@ _FILTER = Image.Resampling.BICUBIC
 REDUCING_GAP = 3
 """Quick shrinking stops at this multiple of the final size, and the bicubic filter does the rest."""
 _PNG_DEPTH_BYTE = 24
-_ORDINARY = Traits()
 _DEFAULT = Decoding()
 
 
 class Decoded(NamedTuple):
     pixels: bytes
     """H×W×C, in the shape that was asked for."""
+    id: bytes
+    """A hash of those."""
     original: bytes
-    """A SHA-256 of the picture that depends on neither that shape nor the file's metadata."""
+    """A hash of the picture that depends on neither that shape nor the file's metadata."""
     size: tuple[int, int]
     """The upright width and height before resizing."""
     format: str
@@ -76,16 +79,15 @@ def decode(image: Encoded, shape: tuple[int, ...], decoding: Decoding = _DEFAULT
 
     def resized(page: Page, kind: str) -> Decoded:
         file = page.content
-        large = isinstance(file, Image.Image) and file.width * file.height > PHOTOGRAPH_PIXELS
-        if large and kind == "JPEG" and isinstance(file, Image.Image) and isinstance(image, bytes):
-            return _decode_photograph(file, image, shape, decoding)
+        if kind == "JPEG" and isinstance(file, Image.Image) and math.prod(file.size) > PHOTOGRAPH_PIXELS:
+            return _decode_photograph(file, cast(bytes, image), shape, decoding)
         shown = _shown(page, decoding)
         picture = shown.upright()
         fitted = fit(picture, shape, shown.profile)
         pixels = fitted.tobytes()
-        unchanged = fitted is picture and picture.mode == "RGB"
-        original = hashlib.sha256(pixels).digest() if unchanged else _digest(picture)
-        return Decoded(pixels, original, picture.size, kind, shown.traits)
+        pixel_id = short_hash(pixels)
+        original = pixel_id if fitted is picture and shape[2] == 3 else _digest(picture)
+        return Decoded(pixels, pixel_id, original, picture.size, kind, shown.traits)
 
     return _read(image, decoding, resized)
 
@@ -133,7 +135,7 @@ def _read(image: Encoded, decoding: Decoding, use: Callable[[Page, str], Result]
             with first_page(image, decoding) as page:
                 return use(page, kind)
         file = open_with_pillow(image, kind)
-        with room_for(file.width * file.height):
+        with room_for(math.prod(file.size)):
             deep = kind == "PNG" and image[_PNG_DEPTH_BYTE] == 16
             return use(Page(png_content(file, image, decoding) if deep else file), kind)
     except Exception as failure:  # damaged files raise all kinds
@@ -158,17 +160,18 @@ def _decode_photograph(file: Image.Image, data: bytes, shape: tuple[int, ...], d
     shown = _shown(Page(file), decoding)
     small = shown._replace(picture=shown.picture.resize((width, height), _FILTER, box, REDUCING_GAP))
     pixels = fit(small.upright(), shape, shown.profile).tobytes()
-    return Decoded(pixels, _scan_digest(data), size, "JPEG", _ORDINARY)
+    return Decoded(pixels, short_hash(pixels), _scan_digest(data), size, "JPEG", ORDINARY)
 
 
 def _shown(page: Page, decoding: Decoding) -> _Shown:
-    picture, traits = page.content, _ORDINARY
+    picture, traits = page.content, ORDINARY
     if isinstance(picture, Bands):
         orientation = picture.orientation
     else:
         picture.load()  # first, because Pillow turns a TIFF by itself as it loads
-        # Asking for the EXIF block that a small PNG file lacks would cost a tenth of its time.
-        orientation = orientation_of(picture) if picture.info or picture.format != "PNG" else 1
+        if not (picture.info or decoding.bands) and picture.mode in ("RGB", "L") and picture.format != "TIFF":
+            return _Shown(picture, None, None, ORDINARY)  # no metadata, and so nothing to apply
+        orientation = orientation_of(picture)
         if decoding.bands or picture.mode[0] in "IF":
             picture = bands_of(picture)
     if isinstance(picture, Bands):
@@ -230,21 +233,21 @@ def _range_of_type(values: NDArray[Any]) -> tuple[int, int]:
 
 
 def _digest(picture: Image.Image) -> bytes:
-    """SHA-256 of the RGB pixels, a strip at a time."""
+    """A hash of the RGB pixels, a strip at a time."""
     digest, step = hashlib.sha256(), max(1, PHOTOGRAPH_PIXELS // picture.width)
     for top in range(0, picture.height, step):
         whole = picture.height <= step
         strip = picture if whole else picture.crop((0, top, picture.width, min(top + step, picture.height)))
         digest.update((strip if strip.mode == "RGB" else strip.convert("RGB")).tobytes())
-    return digest.digest()
+    return digest.digest()[:8]
 
 
 def _scan_digest(jpeg: bytes) -> bytes:
-    """SHA-256 of a JPEG's compressed pixels, without the segments before them and any trailer after."""
+    """A hash of a JPEG's compressed pixels, without the segments before them and any trailer after."""
     start = 2
     while jpeg[start : start + 1] == b"\xff" and jpeg[start + 1 : start + 2] != b"\xda":
         padding = jpeg[start + 1 : start + 2] == b"\xff"
         start += 1 if padding else 2 + int.from_bytes(jpeg[start + 2 : start + 4])
     if not jpeg.startswith(b"\xff\xda", start):
-        return hashlib.sha256(jpeg).digest()
-    return hashlib.sha256(memoryview(jpeg)[start : jpeg.find(b"\xff\xd9", start)]).digest()
+        return short_hash(jpeg)
+    return short_hash(memoryview(jpeg)[start : jpeg.find(b"\xff\xd9", start)])

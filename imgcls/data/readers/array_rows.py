@@ -17,7 +17,8 @@ from imgcls.core.samples import Samples
 from imgcls.data.changes import CachedSource, file_states, uncached
 from imgcls.data.identity import row_ids
 from imgcls.data.images.levels import eight_bit, pick_bands, which_bands
-from imgcls.data.images.survey import Survey, as_survey, decide, first_guess, mention_decided
+from imgcls.data.images.survey import decide, first_guess, mention_decided
+from imgcls.data.images.traits import Survey, as_survey
 from imgcls.data.readers import arrays
 from imgcls.data.readers.npz_members import Array, InMemory
 from imgcls.data.settings import DataSettings
