@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from imgcls.core.samples import take_rows
 from imgcls.data.dataset import Collection
 from imgcls.data.grouping.filters import SIDE, Greys, to_grey
 from imgcls.data.grouping.joining import COPIES, LOOKALIKES, SIGNED_COPIES, Sets, join
 from imgcls.data.grouping.pairs import measure_pairs
+from imgcls.data.grouping.signing import SIGNATURE_BYTES, restore, sign
 from imgcls.data.grouping.vectors import nearly_equal
 from imgcls.data.identity import linked_rows, row_ids, text_ids
 from imgcls.support.cache import cached_array, content_key
@@ -19,7 +21,6 @@ from imgcls.support.threads import single_threaded_blas, spans
 _METHOD = "grouping 2"
 """Part of the cache's keys: it must change with anything that changes a result."""
 _EXPORT_NAME = re.compile(r"([^/\\]+)\.rf\.[0-9A-Za-z]+\.\w+$")
-_SIGNATURE_SIDE = 16
 _FEWEST_PIXELS = 256
 """Any two smaller pictures of one kind can be laid over each other, so only identical ones are joined."""
 _BLOCK = 4096
@@ -55,15 +56,10 @@ def group_rows(found: Collection) -> Grouping:
 
 
 def signatures(found: Collection, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
-    """For each of `rows`, 256 bytes by which `copies_among` knows its copies; none for feature vectors.
-
-    They are the picture in grey at 16×16. Runs keep them, so that must not change.
-    """
+    """For each of `rows`, 256 bytes by which `copies_among` knows its copies; none for feature vectors."""
     if not found.samples.are_images or not len(rows):
-        return np.empty((len(rows), _SIGNATURE_SIDE**2 * found.samples.are_images), np.uint8)
-    greys = np.concatenate([greys for greys, _ in _thumbnails(found, rows, identify=False)])
-    sums = sum(greys[:, y::2, x::2].astype(np.uint16) for y in (0, 1) for x in (0, 1))
-    return np.asarray((sums + 2) // 4, np.uint8).reshape(len(rows), -1)
+        return np.empty((len(rows), SIGNATURE_BYTES * found.samples.are_images), np.uint8)
+    return np.concatenate([sign(greys) for _, greys in _thumbnails(found, rows)])
 
 
 def copies_among(found: Collection, rows: NDArray[np.intp], known: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -73,11 +69,7 @@ def copies_among(found: Collection, rows: NDArray[np.intp], known: NDArray[np.ui
     both = np.concatenate([known, signatures(found, rows)])
 
     def compare() -> list[NDArray[np.uint64]]:
-        from imgcls.data.readers.arrays import resized
-
-        small = both.reshape(-1, _SIGNATURE_SIDE, _SIGNATURE_SIDE, 1)
-        greys, ids = resized(small, (SIDE, SIDE, 1))[..., 0], row_ids(small)
-        return [_keys(ids, lambda rows: [join(measure_pairs(greys[rows]), SIGNED_COPIES)])[0]]
+        return _keys(row_ids(both), lambda rows: [join(measure_pairs(restore(both[rows])), SIGNED_COPIES)])
 
     keys = cached_array(content_key(_METHOD, both), (len(both),), np.uint64, compare)
     return np.isin(keys[len(known) :], keys[: len(known)]) & (np.ptp(both[len(known) :], axis=1) > 0)
@@ -88,7 +80,8 @@ def _by_content(found: Collection) -> list[NDArray[np.uint64]]:
     samples = found.samples
     if not samples.are_images:
         return _keys(samples.ids, lambda rows: [nearly_equal(samples.store, rows)] * 2)
-    greys, ids = map(np.concatenate, zip(*_thumbnails(found, samples.rows, identify=True), strict=True))
+    blocks = ((row_ids(images), greys) for images, greys in _thumbnails(found, np.arange(len(found.labels))))
+    ids, greys = map(np.concatenate, zip(*blocks, strict=True))
 
     def compare(rows: NDArray[np.intp]) -> list[Sets]:
         pairs = measure_pairs(greys[rows])
@@ -107,14 +100,12 @@ def _keys(
         return [distinct[sets][places] for sets in compare(rows)]
 
 
-def _thumbnails(
-    found: Collection, rows: NDArray[np.intp], identify: bool
-) -> Iterator[tuple[Greys, NDArray[np.uint64]]]:
-    """Blocks of the rows in grey, blank if they are too small, with hashes of their colour if asked."""
+def _thumbnails(found: Collection, rows: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.uint8], Greys]]:
+    """Blocks of the rows at 32×32: as they are, and in grey. The grey of too small a picture is blank."""
     from imgcls.data.readers.arrays import resized
 
     store = found.thumbnails() if found.thumbnails else found.samples.store
     for span in spans(len(rows), _BLOCK):
-        images = resized(store[rows[span]], (SIDE, SIDE, store.shape[3]))
+        images = resized(take_rows(store, rows[span]), (SIDE, SIDE, store.shape[3]))
         large = found.sizes[rows[span]].prod(axis=1, dtype=np.int64) >= _FEWEST_PIXELS
-        yield to_grey(images) * large[:, None, None], row_ids(images[: len(images) * identify])
+        yield images, to_grey(images) * large[:, None, None]

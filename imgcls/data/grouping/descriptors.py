@@ -14,7 +14,7 @@ from imgcls.data.grouping.filters import SIDE, Floats, Greys, blur, in_blocks
 _DIRECTIONS = 8
 _CELLS = 8
 _WINDOWS = 4
-_WIDTH = 64
+_WIDTH = 63
 _SAMPLE = 256
 _WHITENING = 0.35
 """The power of its variance by which each principal component is divided; 0.5 would whiten fully."""
@@ -68,13 +68,16 @@ class Descriptors:
         self.weights, self.offset = np.hstack(pooling @ projection), mean @ projection
 
     def of(self, rows: NDArray[np.intp], views: int = len(VIEWS)) -> Floats:
-        """rows × the first `views` × 64."""
+        """rows × the first `views` × 63."""
         products = self.maps[rows].astype(np.float32) @ self.weights[:, : views * _WIDTH]
-        return unit(products.reshape(len(rows), views, _WIDTH) - self.offset)
+        products -= np.tile(self.offset, views)
+        return normalise(products.reshape(len(rows), views, _WIDTH))
 
 
-def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None])
+def normalise(vectors: Floats) -> Floats:
+    """Scale to unit length, in place."""
+    vectors /= np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None]
+    return vectors
 
 
 @cache

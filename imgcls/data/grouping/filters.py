@@ -31,14 +31,15 @@ def to_grey(thumbnails: NDArray[np.uint8]) -> Greys:
 
 
 def blur(grey: Floats, sigma: float, side: int = SIDE) -> Floats:
-    """A Gaussian blur, sampled at side × side points."""
-    weights = _gaussian(sigma, side)
-    return np.asarray(weights @ (grey.reshape(-1, SIDE) @ weights.T).reshape(-1, SIDE, side))
+    """A Gaussian blur of square images, sampled at side × side points. `sigma` is in the images' pixels."""
+    own = grey.shape[-1]
+    weights = _gaussian(sigma, own, side)
+    return np.asarray(weights @ (grey.reshape(-1, own) @ weights.T).reshape(-1, own, side))
 
 
 @cache
-def _gaussian(sigma: float, side: int) -> Floats:
-    centres = (np.arange(side) + 0.5) * SIDE / side - 0.5
-    weights = np.exp(-0.5 * ((centres[:, None] - np.arange(SIDE)) / sigma) ** 2)
+def _gaussian(sigma: float, own: int, side: int) -> Floats:
+    centres = (np.arange(side) + 0.5) * own / side - 0.5
+    weights = np.exp(-0.5 * ((centres[:, None] - np.arange(own)) / sigma) ** 2)
     weights[weights < 1e-4] = 0  # the far tails are subnormal numbers, which are slow
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)

@@ -19,8 +19,8 @@ Sets = NDArray[np.int64]
 
 class Rule(NamedTuple):
     farthest: float
-    ratio: float
-    """The most that a pair's distance may be of its background."""
+    ratios: tuple[float, float]
+    """The most that a pair's distance may be of its background: where that is near, and where it is far."""
     gaps: tuple[float, ...]
     """Distances at which to look for families that nothing else comes near."""
     largest_share: float
@@ -28,17 +28,16 @@ class Rule(NamedTuple):
 
 
 _FEWEST_SETS = 6
-COPIES = Rule(0.25, 0.25, (0.1, 0.25), 1 / _FEWEST_SETS)
-LOOKALIKES = Rule(FARTHEST, 0.55, (0.35, FARTHEST), 0.02)
-SIGNED_COPIES = Rule(0.15, 0.2, (0.05,), 1 / _FEWEST_SETS)
+COPIES = Rule(0.25, (0.1, 0.25), (0.1, 0.25), 1 / _FEWEST_SETS)
+LOOKALIKES = Rule(FARTHEST, (0.55, 0.55), (0.3, 0.35, 0.42, FARTHEST), 0.02)
+SIGNED_COPIES = COPIES._replace(gaps=(0.05,))
 """For signatures, which have less detail to tell pictures apart by."""
 
-_NOISE = 0.003
-_TIGHTNESS = 2
+_NEAR_FAR = (0.4, 0.9)
+_TIGHTNESS = 1.75
 _CORE_SHARE = 0.75
-_SMALL_SET = 100
 _FIRM_RATIO = 0.4
-_LOOSE_SET = 16
+_LOOSE_SET = 32
 """Pairs over `_FIRM_RATIO` also arise by chance, so they build no set larger than this."""
 
 
@@ -48,12 +47,18 @@ def join(pairs: Pairs, rule: Rule, start: Sets | None = None) -> Sets:
     families = [_families(pairs, gap) for gap in rule.gaps] + ([] if start is None else [start])
     sets = components(count, np.hstack([np.stack([every, family]) for family in families]))
 
-    ratios = (pairs.distances + _NOISE) / np.sqrt(pairs.background[pairs.ends].prod(axis=0) + _NOISE**2)
-    close = np.flatnonzero((pairs.distances < rule.farthest) & (ratios < rule.ratio))
+    backgrounds = np.sqrt(pairs.background[pairs.ends].prod(axis=0))
+    ratios, allowed = pairs.distances / backgrounds, np.interp(backgrounds, _NEAR_FAR, rule.ratios)
+    close = np.flatnonzero((pairs.distances < rule.farthest) & (ratios < allowed))
     close = close[np.argsort(ratios[close], kind="stable")]
-    limit = max(rule.largest_share * count, min(count / (2 * _FEWEST_SETS), _SMALL_SET), 4)
+    limit = max(rule.largest_share * count, _modest_size(count))
     limits = np.where(ratios[close] < _FIRM_RATIO, limit, min(limit, _LOOSE_SET))
     return _chained(sets, pairs.ends[:, close], limits)
+
+
+def _modest_size(count: int) -> float:
+    """A set this large does little harm to a split, even if it is joined in error."""
+    return max(4, min(count / 12, 100))
 
 
 def _families(pairs: Pairs, gap: float) -> Sets:
@@ -63,6 +68,8 @@ def _families(pairs: Pairs, gap: float) -> Sets:
     sizes, cores = np.bincount(whole, minlength=count), np.zeros(count, np.int64)
     np.maximum.at(cores, whole, np.bincount(core)[core])
     family = (sizes > background_rank(count)) & (cores >= _CORE_SHARE * sizes)
+    # Cut-outs of one kind, such as trousers, share their outline and little else.
+    family &= (sizes <= _modest_size(count)) | (2 * np.bincount(whole, pairs.cut_out, count) < sizes)
     # A collection that is only a few families is showing its classes, and could not be split if they held.
     if np.square(np.where(family, sizes, 0) / count).sum() > 1 / _FEWEST_SETS:
         family &= sizes <= count / _FEWEST_SETS

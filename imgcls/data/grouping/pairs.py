@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from imgcls.data.grouping.alignment import Aligner
 from imgcls.data.grouping.descriptors import VIEWS, Descriptors
-from imgcls.data.grouping.filters import Floats, Greys
+from imgcls.data.grouping.filters import Floats, Greys, in_blocks
 from imgcls.data.grouping.search import Index, Neighbours
 from imgcls.data.identity import components
 from imgcls.support.progress import progress
@@ -19,7 +19,7 @@ _CANDIDATES = 4
 _BACKGROUND_RANK = 12
 _CLOSE = 0.2
 _ROUNDS = 4
-_QUERIES = 1024
+_QUERIES = 512
 _HOPELESS = 0.45
 
 Rows = NDArray[np.intp]
@@ -31,6 +31,8 @@ class Pairs(NamedTuple):
     distances: Floats
     background: Floats
     """For each row, its distance from the pictures that are merely of its kind."""
+    cut_out: NDArray[np.bool_]
+    """For each row, whether it is a shape on plain black or white."""
 
 
 def background_rank(count: int) -> int:
@@ -85,4 +87,5 @@ def measure_pairs(greys: Greys) -> Pairs:
         paired, ranks = np.unique(np.hstack(ends)), [rank - 1, rank + rank // 2 - 1]
         background[paired] = measure(paired, rows[paired][:, ranks], views[paired][:, ranks], 2).mean(axis=1)
         advance(len(greys))
-    return Pairs(np.hstack(ends), np.hstack(lengths), background)
+    cut_out = in_blocks(lambda grey: (np.abs(grey - 127.5) > 119).mean(axis=(1, 2)) > 1 / 3, greys)
+    return Pairs(np.hstack(ends), np.hstack(lengths), background, cut_out)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.data.grouping.descriptors import unit
+from imgcls.data.grouping.descriptors import normalise
 from imgcls.data.grouping.filters import Floats
 from imgcls.data.grouping.search import Index
 from imgcls.data.identity import components
@@ -18,7 +18,7 @@ _TOLERANCE = 0.01
 """The most by which any column may differ, in its standard deviations."""
 _FEWEST_COLUMNS = 8
 """In fewer columns that vary, independent rows come that close by chance."""
-_WIDTH = 32
+_WIDTH = 31
 _CANDIDATES = 3
 _SAMPLE = 1024
 _BLOCK_VALUES = 2**19
@@ -35,7 +35,7 @@ def nearly_equal(store: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[np.int6
     blocks = spans(len(rows), min(_SAMPLE, _BLOCK_VALUES // len(mean)))
 
     def shorten(span: slice) -> Floats:
-        return unit((store[rows[span]] - mean) @ directions).astype(np.float32)
+        return normalise((store[rows[span]] - mean) @ directions).astype(np.float32)
 
     def links(span: slice) -> NDArray[np.intp]:
         found = index.search(short[span, None], every[span]).rows[:, :_CANDIDATES]
