@@ -11,7 +11,6 @@ from pathlib import Path
 from benchmarks.harness import imgcls_command, run_process
 from imgcls.config.presets import presets
 from imgcls.data.public.store import public_path
-from imgcls.features.embedding import Embedding
 
 ORDER = (
     *("knn", "knn-full", "svm-course", "softmax-course", "svm", "softmax", "two-layer"),
@@ -50,9 +49,6 @@ def main(names: list[str]) -> None:
     print("|---|---|---|---|--:|--:|")
     surprises = []
     for name in names or ORDER:
-        if name == "embedding" and not Embedding.available():
-            print(f'| `{name}` | needs the extra: pip install ".[embed]" | | | | |')
-            continue
         row, as_expected = reproduce(name)
         print(row, flush=True)
         surprises += [] if as_expected else [name]

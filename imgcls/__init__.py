@@ -4,33 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from imgcls.api import baseline, bench, crossval, evaluate, load_run, report, train
     from imgcls.core.errors import ImgclsError
-    from imgcls.experiments.baseline import baseline
-    from imgcls.experiments.crossval import crossval
-    from imgcls.experiments.evaluate import evaluate
-    from imgcls.experiments.predict import load_run
-    from imgcls.experiments.train import train
     from imgcls.kernels.search import nearest
 
-__version__ = "0.1.0"
-__all__ = ["ImgclsError", "baseline", "crossval", "evaluate", "load_run", "nearest", "train"]
+__version__ = "0.2.0"
+__all__ = [
+    "ImgclsError",
+    "baseline",
+    "bench",
+    "crossval",
+    "evaluate",
+    "load_run",
+    "nearest",
+    "report",
+    "train",
+]
 
-_HOMES = {
-    "ImgclsError": "errors",
-    "baseline": "experiments.baseline",
-    "crossval": "experiments.crossval",
-    "evaluate": "experiments.evaluate",
-    "load_run": "experiments.predict",
-    "nearest": "kernels.search",
-    "train": "experiments.train",
-}
+_HOMES = {"ImgclsError": "core.errors", "nearest": "kernels.search"}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `imgcls --help` waits for none of it."""
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'imgcls' has no attribute {name!r}")
-    return getattr(import_module(f"imgcls.{_HOMES[name]}"), name)
+    return getattr(import_module(f"imgcls.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -3,8 +3,10 @@
 import atexit
 import gc
 import io
+import logging
 import os
 import sys
+import warnings
 
 import click
 
@@ -53,6 +55,9 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads the metadata of every package
+    # Decoders complain of oddities in files that they read all the same. Real failures are reported.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    logging.getLogger("tifffile").disabled = True
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A name that the terminal cannot show is no failure.

@@ -5,7 +5,9 @@ import functools
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,7 +15,7 @@ import click
 
 from imgcls.cli.interrupts import interruptible
 from imgcls.core.errors import ImgclsError
-from imgcls.support.progress import say
+from imgcls.support.progress import say, saying_once
 
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or point --out or IMGCLS_CACHE_DIR at another disk.",
@@ -24,10 +26,16 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Outcome:
-    result: dict[str, Any]
+    result: Any
+    """A dictionary, or a typed result whose `as_dict` gives one."""
     view: str
-    """The function in `views` that shows the result. Named, so that `--json` need not import Rich."""
+    """What shows the result: `module.function` in `views`. Named, so that `--json` need not import Rich."""
     status: int = 0
+    more: dict[str, Any] = field(default_factory=dict)
+    """What the command adds to the result: further keys in JSON, and further arguments of the view."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return (self.result if isinstance(self.result, dict) else self.result.as_dict()) | self.more
 
 
 class Commands(click.Group):
@@ -76,6 +84,15 @@ skip_option = click.option(
 )
 
 
+def share(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        if 0 <= (value := float(text.replace("%", "e-2"))) <= 1:
+            return value
+    raise click.BadParameter("write a fraction such as 0.85, or a percentage such as 85%.")
+
+
 def config_argument(required: bool = True) -> Callable[..., Any]:
     return click.argument("config", required=required, shell_complete=_complete_config)
 
@@ -85,7 +102,7 @@ def command(name: str | None = None) -> Callable[[Callable[..., Outcome]], click
         @functools.wraps(work)
         def run(as_json: bool, **arguments: Any) -> None:
             try:
-                with interruptible(lambda: _report("Interrupted.", as_json, prefix="")):
+                with interruptible(lambda: _report("Interrupted.", as_json, prefix="")), saying_once():
                     outcome = work(**arguments)
             except ImgclsError as failure:
                 _fail(str(failure), failure.exit_status, as_json)
@@ -97,11 +114,10 @@ def command(name: str | None = None) -> Callable[[Callable[..., Outcome]], click
                 remedy = "Lower data.train or data.image_size, or choose narrower features."
                 _fail(f"Out of memory. {remedy}", 1, as_json)
             if as_json:
-                click.echo(json.dumps(outcome.result))
+                click.echo(json.dumps(outcome.as_dict()))
             else:
-                from imgcls.cli import views
-
-                getattr(views, outcome.view)(outcome.result)
+                module, _, view = outcome.view.rpartition(".")
+                getattr(import_module(f"imgcls.cli.views.{module}"), view)(outcome.result, **outcome.more)
             sys.exit(outcome.status)
 
         built = click.command(name)(run)

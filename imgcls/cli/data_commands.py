@@ -24,7 +24,7 @@ def download(name: str, source: str | None) -> Outcome:
     from imgcls.data.public.download import download
 
     name = public_name(name) or name
-    return Outcome({"name": name, "path": str(download(name, source))}, "download")
+    return Outcome({"name": name, "path": str(download(name, source))}, "data.download")
 
 
 @command()
@@ -46,4 +46,4 @@ def check(data: str, image_size: int | None) -> Outcome:
     from imgcls.experiments.audit import audit
 
     result = asdict(audit(resolve_source(data, Path.cwd()), image_size))
-    return Outcome(result, "check", status=1 if result["problems"] else 0)
+    return Outcome(result, "data.check", status=1 if result["problems"] else 0)

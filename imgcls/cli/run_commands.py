@@ -1,56 +1,54 @@
 """Commands that use saved runs."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from imgcls.cli.command import Outcome, command, skip_option
+from imgcls.cli.command import Outcome, command, set_option, share, skip_option
 from imgcls.support.progress import say
 
 _PATH = click.Path(path_type=Path)
-
-
-def _fraction(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    with suppress(ValueError):
-        if 0 <= (share := float(text.replace("%", "e-2"))) <= 1:
-            return share
-    raise click.BadParameter("write a fraction such as 0.85, or a percentage such as 85%.")
 
 
 @command("eval")
 @click.argument("run", type=_PATH, required=False)
 @click.option("--data", type=click.Path(), help="Score these labelled images: their test split, or else all.")
 @click.option(
-    "--min-accuracy", metavar="SHARE", callback=_fraction, help="Exit with status 1 below this, as in 0.85."
+    "--min-accuracy", metavar="SHARE", callback=share, help="Exit with status 1 below this, as in 0.85."
 )
+@click.option(
+    "--min-balanced-accuracy", metavar="SHARE", callback=share, help="The same for the mean recall."
+)
+@click.option("--min-recall", metavar="SHARE", callback=share, help="The same for the recall of every class.")
+@set_option
 @skip_option
 def evaluate(
-    run: Path | None, data: str | None, min_accuracy: float | None, skip_unreadable: bool
+    run: Path | None,
+    data: str | None,
+    min_accuracy: float | None,
+    min_balanced_accuracy: float | None,
+    min_recall: float | None,
+    overrides: tuple[str, ...],
+    skip_unreadable: bool,
 ) -> Outcome:
     """Score a run on its test rows, or on other images.
 
-    RUN defaults to the newest finished run with a model.
+    RUN is a run's folder or its short name, and defaults to the newest.
 
     \b
     Examples:
       imgcls eval
       imgcls eval runs/best --data new-photos/ --min-accuracy 0.85
     """
+    from imgcls.evaluation.gates import Gates
     from imgcls.experiments.evaluate import evaluate
+    from imgcls.rundir import find_run, newest_run
 
-    result = evaluate(run, data, skip_unreadable=skip_unreadable)
-    if min_accuracy is None:
-        return Outcome(result, "evaluation")
-    # Images that the model has already seen must not lift it over the bar.
-    accuracy = min(result["accuracy"], (result["without_repeats"] or result)["accuracy"])
-    passed = accuracy >= min_accuracy
-    if not passed:
-        unseen = " on images that are not in the training rows" if accuracy < result["accuracy"] else ""
-        say(f"The accuracy{unseen}, {accuracy:.2%}, is below --min-accuracy {min_accuracy:.2%}.")
-    return Outcome(result | {"passed": passed}, "evaluation", status=0 if passed else 1)
+    result = evaluate(find_run(run) if run else newest_run(), data, overrides, skip_unreadable)
+    result = result.gated(Gates(min_accuracy, min_balanced_accuracy, min_recall))
+    for failure in result.failures or ():
+        say(failure)
+    return Outcome(result, "scoring.evaluation", status=1 if result.failures else 0)
 
 
 @command()
@@ -74,15 +72,20 @@ def predict(
     Example:
       imgcls predict runs/best new-photos/ --top 3 --csv labels.csv
     """
-    from imgcls.experiments.predict import load_run, save_predictions
+    from imgcls.experiments.predict import Predictor
+    from imgcls.rundir import find_run
+    from imgcls.support.own_files import replacing, require_replaceable
 
-    result = load_run(run).explain(paths, top=top, skip_unreadable=skip_unreadable)
+    if csv_path and csv_path != Path("-"):
+        require_replaceable(csv_path)
+    result = Predictor(find_run(run)).label(paths, top, skip_unreadable)
     if csv_path == Path("-"):
-        return Outcome(result, "predictions_as_csv")
-    if csv_path:
-        save_predictions(result, csv_path)
-        result["csv"] = str(csv_path)
-    return Outcome(result, "predictions")
+        return Outcome(result, "predicting.as_csv")
+    if not csv_path:
+        return Outcome(result, "predicting.predictions")
+    with replacing(csv_path):
+        result.table().write_csv(csv_path)
+    return Outcome(result, "predicting.saved", more={"csv": str(csv_path)})
 
 
 @command()
@@ -100,7 +103,7 @@ def report(runs: tuple[Path, ...], out: Path | None) -> Outcome:
     """
     from imgcls.reports.build import report
 
-    return Outcome(report(runs, out), "report")
+    return Outcome(report(runs, out), "runs.report")
 
 
 @command()
@@ -108,10 +111,12 @@ def report(runs: tuple[Path, ...], out: Path | None) -> Outcome:
 def runs(folder: Path) -> Outcome:
     """List runs, with their status and scores.
 
+    FOLDER may also be one run, or a baseline.
+
     \b
     Example:
       imgcls runs
     """
     from imgcls.experiments.runs import list_runs
 
-    return Outcome(list_runs(folder), "runs")
+    return Outcome(list_runs(folder), "runs.runs")

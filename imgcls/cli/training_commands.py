@@ -15,19 +15,22 @@ _DURATION_PART = r"(\d+(?:\.\d+)?) *(?:(h)(?:ours?)?|(m)(?:in(?:ute)?s?)?|s(?:ec
 @config_argument()
 @set_option
 @out_option
-def train(config: str, overrides: tuple[str, ...], out: Path | None) -> Outcome:
+@click.option("--all-rows", is_flag=True, help="Fit on every labelled image, test images too, for shipping.")
+def train(config: str, overrides: tuple[str, ...], out: Path | None, all_rows: bool) -> Outcome:
     """Fit a model and save it as a run.
 
-    CONFIG is a YAML file or the name of a preset. The validation rows are scored, if there are any.
+    CONFIG is a YAML file, the name of a preset, or a run whose winning settings to take. The validation rows
+    are scored, if there are any.
 
     \b
     Examples:
       imgcls train digits --set model.k=3
       imgcls train softmax --set data.source=photos/
+      imgcls train baseline --all-rows
     """
-    from imgcls.experiments.train import train
+    from imgcls.experiments.requests import train
 
-    return Outcome(train(config, overrides, out=out), "train")
+    return Outcome(train(config, overrides, out, all_rows), "training.train")
 
 
 @command()
@@ -54,9 +57,9 @@ def crossval(
       imgcls crossval knn
       imgcls crossval digits --set 'crossval.grid.model.metric=[l1, l2]'
     """
-    from imgcls.experiments.crossval import crossval
+    from imgcls.experiments.requests import crossval
 
-    return Outcome(crossval(config, overrides, out=out, resume=resume, scheduler=scheduler), "crossval")
+    return Outcome(crossval(config, overrides, out, resume, scheduler), "training.crossval")
 
 
 def _duration(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
@@ -70,8 +73,10 @@ def _duration(_context: click.Context, _option: click.Parameter, text: str | Non
 
 @command()
 @click.argument("data", type=click.Path())
-@click.option("--budget", metavar="TIME", callback=_duration, help="Skip rungs that would not fit, as in 5m.")
-@click.option("--no-embeddings", is_flag=True, help="Leave out the rungs that use a pretrained network.")
+@click.option(
+    "--budget", metavar="TIME", callback=_duration, help="Skip models that would not fit, as in 5m."
+)
+@click.option("--no-embeddings", is_flag=True, help="Leave out the models that use a pretrained network.")
 @set_option
 @out_option
 def baseline(
@@ -79,19 +84,19 @@ def baseline(
 ) -> Outcome:
     """Try a ladder of models on any data set.
 
-    All are cross-validated on the same folds. Only the winner is scored on the test rows.
+    All are cross-validated on the same folds, and those that fall clearly behind are dropped early.
+    Only the winner is scored on the test rows.
 
     \b
     Examples:
       imgcls baseline photos/ --budget 5m
       imgcls baseline labels.csv --set data.image_size=64
     """
-    from imgcls.experiments.baseline import baseline
+    from imgcls.experiments.requests import baseline
     from imgcls.reports.build import report
 
-    result = baseline(data, overrides, budget=budget, embeddings=not no_embeddings, out=out)
-    others = [row["run"] for row in result["rows"] if row != result["best"]]
-    return Outcome(result | {"report": report([result["best"]["run"], *others])["report"]}, "baseline")
+    result = baseline(data, overrides, budget, not no_embeddings, out)
+    return Outcome(result, "training.baseline", more={"report": report([result.folder.path])["report"]})
 
 
 @command()
@@ -107,6 +112,7 @@ def bench(config: str, overrides: tuple[str, ...], out: Path | None) -> Outcome:
     Example:
       imgcls bench knn
     """
+    from imgcls.config.load import load_config
     from imgcls.experiments.bench import bench
 
-    return Outcome(bench(config, overrides, out=out), "bench")
+    return Outcome(bench(load_config(config, overrides), out), "training.bench")

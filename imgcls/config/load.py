@@ -12,6 +12,8 @@ from imgcls.config.overrides import Overrides, apply_overrides
 from imgcls.config.presets import presets
 from imgcls.config.schema import Config
 from imgcls.core.errors import ConfigError
+from imgcls.data.settings import DataSettings
+from imgcls.rundir import Run
 from imgcls.support.files import read_text
 
 ConfigSource = str | Path | Mapping[str, Any]
@@ -29,6 +31,17 @@ def load_config(source: ConfigSource, overrides: Overrides = (), name: str | Non
     config = Config.of(document, name or str(document.content["model"].get("type")))
     expand_grid(config, config.crossval.grid)
     return config
+
+
+def data_settings(source: Any, overrides: Overrides = ()) -> DataSettings:
+    """For a command that takes DATA and no config, so that only `data` can be set."""
+    config = load_config({"data": {"source": source}, "model": "majority"}, overrides)
+    for key in sorted(config.document.overridden):
+        if key.partition(".")[0] != "data":
+            raise ConfigError(
+                f"--set {key}: this command takes only settings under data, such as data.columns."
+            )
+    return config.data
 
 
 def _find(source: str) -> Path:
@@ -54,4 +67,6 @@ def _read(path: Path) -> Document:
         raise ConfigError(
             f"{path}, line 1: a config needs at least the lines `data: digits` and `model: knn`."
         )
+    if run := Run.owning(path):
+        content = run.upgraded(content)
     return Document(content, str(path), places)

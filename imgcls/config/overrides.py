@@ -9,6 +9,8 @@ from imgcls.config.document import Document, parse_yaml
 from imgcls.config.normalise import GRID, normalise, suggest
 from imgcls.core.errors import ConfigError
 from imgcls.core.settings import canonical
+from imgcls.data.dataset import SPLITS
+from imgcls.data.settings import NAMED_SETS
 from imgcls.features.catalogue import FEATURES
 from imgcls.models.catalogue import MODELS
 
@@ -18,14 +20,19 @@ Overrides = Sequence[str] | Mapping[str, Any]
 _CHOICES_OF_KIND = ("features", "model", "model.type")
 
 
+def as_mapping(overrides: Overrides) -> dict[str, Any]:
+    return copy.deepcopy(dict(overrides) if isinstance(overrides, Mapping) else dict(map(_split, overrides)))
+
+
 def apply_overrides(document: Document, overrides: Overrides) -> None:
     """A key that is set leaves the file's grid, which would otherwise overrule it."""
-    settings = copy.deepcopy(
-        dict(overrides) if isinstance(overrides, Mapping) else dict(map(_split, overrides))
-    )
+    settings = as_mapping(overrides)
     for key in kinds_first(list(settings)):
+        source = document.content["data"].get("source")
         assign(document, key, settings[key], f"--set {key}")
         normalise(document, Path.cwd())
+        if key == "data.source" and document.content["data"]["source"] != source:
+            _forget_source(document, source)
         grid = document.content["crossval"]["grid"]
         for swept in list(grid):
             overruled = swept == key or (key in _CHOICES_OF_KIND and _is_orphaned(document, swept, key))
@@ -34,9 +41,23 @@ def apply_overrides(document: Document, overrides: Overrides) -> None:
     document.overridden = frozenset(settings)
 
 
+def _forget_source(document: Document, source: str | None) -> None:
+    """Drop what suited the config's own data alone: its row counts, and the folds that rest on them."""
+    data = document.content["data"]
+    if source is None:
+        return
+    for name in SPLITS:
+        data.pop(name, None)
+    crossval = document.content["crossval"]
+    if crossval.get("folds") == "holdout":
+        del crossval["folds"]
+    if source in NAMED_SETS and data["source"] not in NAMED_SETS:
+        crossval.pop("split", None)
+
+
 def kinds_first(keys: Sequence[str]) -> list[str]:
-    """Which model and features there are must be settled before their options are."""
-    return sorted(keys, key=lambda key: key not in _CHOICES_OF_KIND)
+    """Which data, model and features there are must be settled before their options are."""
+    return sorted(keys, key=lambda key: key not in (*_CHOICES_OF_KIND, "data.source"))
 
 
 def applies(document: Document, key: str) -> bool:

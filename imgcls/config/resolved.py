@@ -10,7 +10,9 @@ import yaml
 
 from imgcls.config.grid import Grid
 from imgcls.config.schema import Config
-from imgcls.pipeline import Recipe
+from imgcls.core.settings import Settings
+from imgcls.models.base import Model
+from imgcls.pipeline.recipe import Recipe
 
 
 class _Dumper(yaml.SafeDumper):
@@ -22,23 +24,54 @@ _Dumper.add_representer(
 )
 
 
-def resolved_yaml(config: Config, recipe: Recipe, grid: Grid, swept: Sequence[Recipe] = ()) -> str:
-    """`recipe` on the config's data. A default that differs between the `swept` recipes is left unsaid."""
-    content: dict[str, Any] = {"data": config.data.model_dump(mode="json"), **recipe.as_dict()}
-    content["preprocessing"] = {
-        name: value
-        for name, value in content["preprocessing"].items()
-        if name in config.preprocessing.model_fields_set or not _varies(name, recipe, swept)
+def resolved_yaml(config: Config, recipes: Sequence[Recipe], grid: Grid, swept: bool = False) -> str:
+    """The config with the values that were used: by one recipe, or if `swept`, by every candidate.
+
+    A default that differs between the candidates is left unsaid.
+    """
+    first = recipes[0]
+    model = _common([recipe.model.used_settings() for recipe in recipes])
+    preprocessing = _common([recipe.preprocessing.model_dump(mode="json") for recipe in recipes])
+    features = first.features
+    if swept:
+        model = _given(config.model) | ({} if "model.type" in grid else model)
+        preprocessing = _given(config.preprocessing) | preprocessing
+        features = config.features if any(key.startswith("features") for key in grid) else features
+    else:  # once a value is written, a grid over the option that chose it would be ignored
+        grid = {k: v for k, v in grid.items() if not _is_unused(k, first.model, model)}
+    content = {
+        "data": config.data.model_dump(mode="json", exclude_none=True, exclude=_undecided(config.data)),
+        "augment": first.augment,
+        "features": [feature.model_dump(mode="json", exclude_none=True) for feature in features],
+        "preprocessing": {name: "none" if value is None else value for name, value in preprocessing.items()},
+        "model": {name: value for name, value in model.items() if value is not None},
+        "seed": first.seed,
+        "crossval": config.crossval.model_dump(mode="json", exclude={"grid"}, exclude_none=True)
+        | {"grid": {key: _typed(list(values)) for key, values in grid.items()}},
     }
-    if swept and "model.type" in grid:
-        content["model"] = recipe.model.model_dump(mode="json", exclude_unset=True)
-    content["crossval"] = config.crossval.model_dump(mode="json", exclude={"grid"})
-    content["crossval"]["grid"] = {key: _typed(list(values)) for key, values in grid.items()}
     return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
-def _varies(name: str, recipe: Recipe, swept: Sequence[Recipe]) -> bool:
-    return any(getattr(other.preprocessing, name) != getattr(recipe.preprocessing, name) for other in swept)
+def _common(sections: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in sections[0].items()
+        if all(name in other and other[name] == value for other in sections)
+    }
+
+
+def _given(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", include=settings.model_fields_set)
+
+
+def _is_unused(key: str, model: Model, used: dict[str, Any]) -> bool:
+    section, _, option = key.partition(".")
+    return section == "model" and option in type(model).model_fields and option not in used
+
+
+def _undecided(settings: Settings) -> set[str]:
+    """Readers find these out anew each time."""
+    return {name for name, value in settings if value == "auto" == type(settings).model_fields[name].default}
 
 
 def _typed(value: Any) -> Any:

@@ -18,7 +18,7 @@ from imgcls.features.catalogue import FEATURES
 from imgcls.features.pixels import Pixels
 from imgcls.models.base import Model
 from imgcls.models.catalogue import MODELS
-from imgcls.pipeline import Augment, Recipe
+from imgcls.pipeline.recipe import Augment, Recipe
 from imgcls.preprocessing import Preprocessing
 
 Section = TypeVar("Section", bound=Settings)
@@ -40,6 +40,10 @@ class Crossval(Settings):
     """How many folds, or `holdout` to score on the validation rows alone."""
     split: Literal["stratified", "contiguous"] = "stratified"
     """Seeded folds with the classes in proportion, or consecutive rows as `numpy.array_split` cuts them."""
+    scored_folds: int | None = Field(None, ge=1)
+    """Score only the first so many folds, which is enough where each is large; by default, all."""
+    metric: Literal["auto", "accuracy", "balanced_accuracy", "macro_f1"] = "auto"
+    """What picks the winner. `auto` is balanced accuracy if one class has over twice the rows of another."""
     grid: dict[str, list[Any]] = Field({})
     """Values to try for `features`, or any dotted key under features, preprocessing or model."""
 

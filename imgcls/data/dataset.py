@@ -1,7 +1,7 @@
 """Labelled data: as a source holds it, and as a run uses it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,19 +46,49 @@ class Collection:
 
 @dataclass(frozen=True)
 class Dataset:
-    samples: Samples
-    """Every stored row, in order."""
-    labels: NDArray[np.int64]
-    """For each stored row, an index into `classes`."""
-    classes: tuple[str, ...]
+    """A collection, split. `train`, `validation` and `test` hold the numbers of stored rows."""
+
+    found: Collection = field(repr=False)
     groups: NDArray[np.int64]
     """For each stored row, a number that it shares with the rows that must stay with it."""
+    copies: NDArray[np.int64]
+    """The same with look-alikes ignored: copies of one picture, and the groups that the source names."""
     train: NDArray[np.intp]
     validation: NDArray[np.intp]
     test: NDArray[np.intp]
-    name_of: Callable[[int], str] = field(repr=False)
-    """A stored row's path within the source, or its place, such as `test/123`."""
     skipped: Skipped = ()
+
+    @property
+    def samples(self) -> Samples:
+        """Every stored row, in order."""
+        return self.found.samples
+
+    @property
+    def labels(self) -> NDArray[np.int64]:
+        """For each stored row, an index into `classes`."""
+        return self.found.labels
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.found.classes
+
+    def name_of(self, row: int) -> str:
+        """A stored row's path within the source, or its place, such as `test/123`."""
+        return self.found.name_of(row)
+
+    @property
+    def splits(self) -> dict[str, NDArray[np.intp]]:
+        return dict(zip(SPLITS, (self.train, self.validation, self.test), strict=True))
+
+    @property
+    def tests_on_validation(self) -> bool:
+        """Whether the source's validation split stands in for the test split that it lacks."""
+        return bool(len(self.test) and self.found.splits[self.test[0]] == VALIDATION)
+
+    def all_training(self) -> "Dataset":
+        """With every stored row as a training row."""
+        every = np.arange(len(self.labels))
+        return replace(self, train=every, validation=every[:0], test=every[:0])
 
     @cached_property
     def fingerprint(self) -> str:

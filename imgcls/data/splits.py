@@ -1,11 +1,14 @@
-"""Cutting a collection into training, validation and test rows, with no picture or group on both sides."""
+"""Cutting a collection into training, validation and test rows, with no group on both sides.
+
+Every choice follows the rows' content and `data.split_seed`, never their names or their order.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.core.errors import ImgclsError, SettingError
 from imgcls.data.dataset import TEST, TRAIN, VALIDATION, Collection
-from imgcls.data.identity import linked_rows, text_ids
+from imgcls.data.identity import text_ids
 from imgcls.data.settings import DataSettings
 from imgcls.support.progress import say
 
@@ -19,47 +22,60 @@ def official_splits(collection: Collection, settings: DataSettings) -> tuple[Row
     """A public set's rows in their official order: a count means the first so many."""
     pool, test = (np.flatnonzero(collection.splits == split) for split in (TRAIN, TEST))
     held = settings.validation or 0
-    _check_counts(len(pool), settings.train, held)
+    _check_counts(len(pool), settings.train, "validation", held)
     end = settings.train or len(pool) - held
     return pool[:end], pool[end : end + held], _first(test, settings.test, "test")
 
 
-def groups_of(collection: Collection) -> NDArray[np.int64]:
-    """Join the same original, the same stored pixels and the same named group, through any chain."""
-    named = () if collection.given_groups is None else (collection.given_groups,)
-    return linked_rows(collection.samples.ids, collection.originals, *named)
-
-
 def seeded_splits(
-    collection: Collection, groups: NDArray[np.int64], settings: DataSettings
+    found: Collection,
+    groups: NDArray[np.int64],
+    copies: NDArray[np.int64],
+    settings: DataSettings,
+    needs_validation: bool,
 ) -> tuple[Rows, Rows, Rows]:
-    """Users' rows in an order that depends on their content and `split_seed` alone."""
-    seed, splits = settings.split_seed, collection.splits.copy()
-    keys = _group_keys(collection, groups)
-    given_train = splits == TRAIN
-    if not given_train.any():
+    """The source's own splits, and stratified ones where it has none.
+
+    A validation split serves as the test split of a source that has none, unless something is to be chosen
+    on it, which `needs_validation` or `data.validation` shows.
+    """
+    order = np.argsort(draw(found.originals, settings.split_seed, "order"), kind="stable")
+    pool, validation, test = (order[found.splits[order] == split] for split in (TRAIN, VALIDATION, TEST))
+    if not len(pool):
         raise ImgclsError(f"{settings.source} has no training split. Add one, or use it with `eval --data`.")
-    if not (splits == TEST).any():
-        splits[given_train & (_draw(keys, seed, "test") < int(TEST_SHARE * _LAST))] = TEST
-        _check_holdout(splits, settings)
-    order = np.argsort(_draw(collection.originals, seed, "order"), kind="stable")
-    pool, validation, test = (order[splits[order] == split] for split in (TRAIN, VALIDATION, TEST))
-
+    if not (len(test) or needs_validation or settings.validation or settings.test == 0):
+        validation, test = test, validation
     if len(validation) and settings.validation != 0:
-        validation = _without_leaks(validation, groups, groups[given_train])
-    if len(validation):
-        validation = _first(validation, settings.validation, "validation")
-    elif settings.validation:
-        _check_counts(len(pool), settings.train, settings.validation)
-        held = _whole_groups(groups[pool], _draw(keys[pool], seed, "validation"), settings.validation)
-        pool, validation = pool[~held], pool[held]
-    return _first(pool, settings.train, "train"), validation, _first(test, settings.test, "test")
+        validation = _without_leaks(validation, copies, copies[pool])
+    keys = group_keys(found, groups)
+
+    def first(rows: Rows, split: str) -> Rows:
+        """Any count draws on the classes in proportion."""
+        places = _places(found.labels[rows], np.ones(len(rows)))
+        return _first(rows[np.argsort(places, kind="stable")], getattr(settings, split), split)
+
+    def cut(split: str) -> tuple[Rows, Rows]:
+        count = getattr(settings, split)
+        _check_counts(len(pool), settings.train if count else None, split, count or 0)
+        draws = draw(keys[pool], settings.split_seed, split)
+        held = _hold_out(found.labels[pool], groups[pool], draws, count, split)
+        return pool[~held], pool[held]
+
+    if len(test) or settings.test == 0:
+        test = first(test, "test")
+    else:
+        pool, test = cut("test")
+    if len(validation) or not settings.validation:
+        validation = first(validation, "validation")
+    else:
+        pool, validation = cut("validation")
+    return first(pool, "train"), validation, test
 
 
-def _group_keys(collection: Collection, groups: NDArray[np.int64]) -> NDArray[np.uint64]:
+def group_keys(found: Collection, groups: NDArray[np.int64]) -> NDArray[np.uint64]:
     """One hash for all rows of a group: of its name if it has one, so that new members do not move it."""
-    keys, rows = collection.originals, np.arange(len(groups))
-    if (names := collection.given_groups) is not None:
+    keys, rows = found.originals, np.arange(len(groups))
+    if (names := found.given_groups) is not None:
         keys = np.where(names != 0, names, keys)
         rows = np.flatnonzero((names != 0) | ~np.isin(groups, groups[names != 0]))
     lowest = np.full(len(groups), _LAST, np.uint64)
@@ -67,7 +83,7 @@ def _group_keys(collection: Collection, groups: NDArray[np.int64]) -> NDArray[np
     return lowest[groups]
 
 
-def _draw(keys: NDArray[np.uint64], seed: int, purpose: str) -> NDArray[np.uint64]:
+def draw(keys: NDArray[np.uint64], seed: int, purpose: str) -> NDArray[np.uint64]:
     """A uniform number for each key (SplitMix64's mixer). Any change here moves users' test rows."""
     mixed = keys ^ text_ids([f"{purpose} {seed}"])
     mixed = (mixed ^ (mixed >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -75,14 +91,76 @@ def _draw(keys: NDArray[np.uint64], seed: int, purpose: str) -> NDArray[np.uint6
     return (mixed ^ (mixed >> 31)).astype(np.uint64)
 
 
-def _check_holdout(splits: NDArray[np.int8], settings: DataSettings) -> None:
-    cause = f"{settings.source} has so few distinct images or groups that"
-    if not (splits == TRAIN).any():
+def _places(kinds: NDArray[np.int64], sizes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Where the middle of each item lies among the items of its kind, from 0 to 1."""
+    order, totals = np.argsort(kinds, kind="stable"), np.bincount(kinds, sizes)
+    places = np.empty(len(kinds))
+    places[order] = np.cumsum(sizes[order]) - sizes[order] / 2 - (np.cumsum(totals) - totals)[kinds[order]]
+    return places / totals[kinds]
+
+
+def _hold_out(
+    labels: NDArray[np.int64],
+    groups: NDArray[np.int64],
+    draws: NDArray[np.uint64],
+    count: int | None,
+    split: str,
+) -> NDArray[np.bool_]:
+    """Mark whole groups: `count` rows or as near as they come, or else `TEST_SHARE` of each class."""
+    _, first, member_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
         raise SettingError(
-            "data.split_seed", f"{cause} all fell into the test split. Add images, or try another seed."
+            f"data.{split}",
+            "the training rows are all one image or group, so none can be held out. Add images of other "
+            "objects, or set it to 0.",
         )
-    if not (splits == TEST).any():
-        say(f"{cause} none fell into the test split. Add images, or try another data.split_seed.")
+    share = TEST_SHARE if count is None else count / len(labels)
+    # A group of several classes goes by its rarest. Groups too large for their class's share come last.
+    kinds = np.full(len(sizes), labels.max())
+    np.minimum.at(kinds, member_of, np.argsort(np.argsort(np.bincount(labels), kind="stable"))[labels])
+    too_large = sizes > share * np.bincount(kinds, sizes)[kinds]
+    order = np.lexsort((draws[first], sizes * too_large))
+    places = _places(kinds[order], sizes[order].astype(float))
+
+    held = np.zeros(len(sizes), bool)
+    if count is None:
+        held[order[places < share]] = True
+        _give_classes_both_sides(held, order, labels, member_of)
+        return held[member_of]
+    left = count
+    for group in order[np.argsort(places, kind="stable")].tolist():
+        if sizes[group] <= left:
+            held[group] = True
+            if (left := left - sizes[group]) == 0:
+                break
+    held[sizes.argmin()] |= not held.any()
+    if left:
+        say(f"{split.capitalize()} has {sizes[held].sum():,} rows, not {count:,}: groups are kept whole.")
+    return held[member_of]
+
+
+def _give_classes_both_sides(
+    held: NDArray[np.bool_], order: Rows, labels: NDArray[np.int64], member_of: Rows
+) -> None:
+    """Move groups until each class is trained on and, if that leaves one of its groups free, tested too."""
+    turn = np.argsort(order)
+    classes, turns = np.divmod(np.unique(labels * len(held) + turn[member_of]), len(held))
+    holders = order[turns]  # the groups of each class in turn, in the order in which they are held out
+    starts = np.searchsorted(classes, np.arange(classes[-1] + 2))
+    untrained = np.bincount(classes, ~held[holders]) == 0
+    held[holders[starts[1:][untrained & (np.diff(starts) > 0)] - 1]] = False
+
+    trained = np.bincount(classes, ~held[holders])
+    by_group = np.argsort(holders, kind="stable")
+    bounds = np.searchsorted(holders[by_group], np.arange(len(held) + 1))
+    for label in np.flatnonzero(np.bincount(classes, held[holders]) == 0).tolist():
+        own = holders[starts[label] : starts[label + 1]]
+        for group in () if held[own].any() else own.tolist():
+            inside = classes[by_group[bounds[group] : bounds[group + 1]]]
+            if (trained[inside] > 1).all():
+                held[group] = True
+                trained[inside] -= 1
+                break
 
 
 def _without_leaks(validation: Rows, groups: NDArray[np.int64], training_groups: NDArray[np.int64]) -> Rows:
@@ -95,32 +173,16 @@ def _without_leaks(validation: Rows, groups: NDArray[np.int64], training_groups:
     return validation[~leaked]
 
 
-def _whole_groups(groups: NDArray[np.int64], draws: NDArray[np.uint64], wanted: int) -> NDArray[np.bool_]:
-    """Mark `wanted` rows, or as near as whole groups come, taking groups in the order of their draws."""
-    names, first, sizes = np.unique(groups, return_index=True, return_counts=True)
-    if len(names) < 2:
-        raise SettingError("data.validation", "the training rows are all one image or group. Set it to 0.")
-    taken, left = [], wanted
-    for group in np.argsort(draws[first], kind="stable").tolist():
-        if sizes[group] <= left:
-            taken.append(group)
-            if (left := left - sizes[group]) == 0:
-                break
-    held = np.isin(groups, names[taken or [int(sizes.argmin())]])
-    if left:
-        say(f"Validation has {held.sum():,} rows, not {wanted:,}: copies and groups are kept whole.")
-    return held
-
-
-def _check_counts(available: int, train: int | None, validation: int) -> None:
-    if validation >= available:
+def _check_counts(available: int, train: int | None, split: str, held: int) -> None:
+    if held >= available:
         raise SettingError(
-            "data.validation",
-            f"{validation:,} rows leave none of the {available:,} training rows to train on. Ask for fewer.",
+            f"data.{split}",
+            f"{held:,} rows leave none of the {available:,} training rows to train on. Ask for fewer.",
         )
-    if train is not None and train + validation > available:
-        besides = f" besides the {validation:,} for validation" if validation else ""
-        raise _too_many("train", train, available - validation, besides)
+    if train is not None and train + held > available:
+        raise _too_many(
+            "train", train, available - held, f" besides the {held:,} for {split}" if held else ""
+        )
 
 
 def _first(rows: Rows, count: int | None, split: str) -> Rows:

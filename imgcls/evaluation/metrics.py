@@ -1,27 +1,59 @@
-"""Scores, their intervals, and the paired test."""
+"""Scores of predicted labels against true ones."""
 
-import math
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Z_95 = 1.959963984540054
+Metric = Literal["accuracy", "balanced_accuracy", "macro_f1"]
+
+METRIC_NAMES: dict[Metric, str] = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "macro_f1": "macro F1",
+}
 
 
-def wilson_interval(correct: int, total: int) -> tuple[float, float]:
-    """The 95% Wilson score interval of `correct / total`."""
-    centre = correct + _Z_95**2 / 2
-    reach = _Z_95 * math.sqrt(correct * (total - correct) / total + _Z_95**2 / 4)
-    low, high = (centre - reach) / (total + _Z_95**2), (centre + reach) / (total + _Z_95**2)
-    return 0.0 if correct == 0 else low, 1.0 if correct == total else high
+def is_imbalanced(labels: NDArray[np.int64]) -> bool:
+    """Whether the largest class has over twice the rows of the smallest that occurs."""
+    counts = np.bincount(labels)
+    return bool(counts.max() > 2 * counts[counts > 0].min())
 
 
-def accuracy_summary(right: NDArray[np.bool_]) -> dict[str, Any]:
-    correct, total = int(right.sum()), len(right)
-    interval = list(wilson_interval(correct, total))
-    return {"correct": correct, "total": total, "accuracy": correct / total, "interval": interval}
+def balanced_weights(labels: NDArray[np.int64]) -> NDArray[np.float64]:
+    """A weight for each row, with a mean of 1, under which every class that occurs counts alike."""
+    counts = np.bincount(labels)
+    return np.asarray(len(labels) / (np.count_nonzero(counts) * counts[labels]))
+
+
+@dataclass(frozen=True)
+class ClassCounts:
+    """For each class, or for each fold and class: its right answers, its rows, and the answers naming it."""
+
+    correct: NDArray[np.int64]
+    total: NDArray[np.int64]
+    predicted: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, truth: NDArray[Any], predicted: NDArray[Any], class_count: int) -> "ClassCounts":
+        columns = (truth[truth == predicted], truth, predicted)
+        return cls(*(np.bincount(column, minlength=class_count) for column in columns))
+
+    @classmethod
+    def stacked(cls, folds: list["ClassCounts"]) -> "ClassCounts":
+        return cls(*map(np.stack, zip(*(vars(fold).values() for fold in folds), strict=True)))
+
+    def score(self, metric: Metric) -> float:
+        """Over several folds, the mean. A class's own score is first averaged over the folds that hold it."""
+        if metric == "accuracy":
+            return float(np.mean(self.correct.sum(axis=-1) / self.total.sum(axis=-1)))
+        rows = np.atleast_2d(
+            self.total if metric == "balanced_accuracy" else (self.total + self.predicted) / 2
+        )
+        sums = np.divide(self.correct, rows, out=np.zeros(rows.shape), where=rows > 0).sum(axis=0)
+        folds = np.count_nonzero(rows, axis=0)
+        return float(np.mean(sums[folds > 0] / folds[folds > 0]))
 
 
 def confusion_matrix(truth: NDArray[Any], predicted: NDArray[Any], class_count: int) -> NDArray[Any]:
@@ -29,30 +61,7 @@ def confusion_matrix(truth: NDArray[Any], predicted: NDArray[Any], class_count: 
     return np.bincount(truth * class_count + predicted, minlength=class_count**2).reshape(class_count, -1)
 
 
-def class_scores(confusion: NDArray[Any], classes: Sequence[str]) -> list[dict[str, Any]]:
-    """Recall, precision and F1 of each class; None where there is nothing to divide by."""
-    counts = (confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0))
-    return [
-        {
-            "class": name,
-            "correct": correct,
-            "total": total,
-            "recall": correct / total if total else None,
-            "precision": correct / predicted if predicted else None,
-            "f1": 2 * correct / (total + predicted) if total + predicted else None,
-        }
-        for name, correct, total, predicted in zip(classes, *(c.tolist() for c in counts), strict=True)
-    ]
-
-
-def balanced_accuracy(scores: Sequence[dict[str, Any]]) -> float:
-    """The mean recall of the classes that occur."""
-    return float(np.mean([row["recall"] for row in scores if row["total"]]))
-
-
-def mcnemar(first_right: NDArray[np.bool_], second_right: NDArray[np.bool_]) -> tuple[int, int, float]:
-    """The images that only the first got right, those that only the second did, and the exact two-sided p."""
-    from scipy.special import bdtr
-
-    first, second = int((first_right & ~second_right).sum()), int((second_right & ~first_right).sum())
-    return first, second, min(1.0, 2 * float(bdtr(min(first, second), first + second, 0.5)))
+def confused_pairs(truth: NDArray[Any], predicted: NDArray[Any]) -> NDArray[np.int64]:
+    """Each kind of mistake as (true class, answer, count), the commonest first."""
+    pairs, counts = np.unique(np.stack([truth, predicted], 1)[truth != predicted], axis=0, return_counts=True)
+    return np.column_stack([pairs, counts])[np.argsort(-counts, kind="stable")]

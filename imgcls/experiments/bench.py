@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.config.load import ConfigSource
-from imgcls.config.overrides import Overrides
+from imgcls.config.schema import Config
 from imgcls.core.errors import ImgclsError, SettingError
+from imgcls.evaluation.timings import Timing, Timings
 from imgcls.experiments.job import Job
-from imgcls.experiments.result_tables import bench_table
-from imgcls.features.table import feature_table, fit_features
 from imgcls.kernels.selection import smallest
 from imgcls.models.knn import Knn
+from imgcls.pipeline.fitting import Pool
 from imgcls.reference.distances import VARIANTS, Floats
+from imgcls.rundir import Run
 from imgcls.support.progress import progress
 from imgcls.support.resources import describe_hardware, require_memory
 
@@ -29,13 +30,20 @@ _MOST_REPEATS = 9
 _MOST_DISTANCES = 2**26  # in one matrix
 
 
-def bench(
-    config: ConfigSource, overrides: Overrides = (), *, out: str | Path | None = None
-) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Benched:
+    run: Run
+    timings: Timings
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"run": str(self.run.path), **self.timings.as_dict()}
+
+
+def bench(config: Config, out: Path | None = None) -> Benched:
     """Time each way of finding the k neighbours of the test rows, whose labels play no part."""
     from imgcls.kernels.search import nearest
 
-    job = Job.load(config, overrides, out)
+    job = Job.load(config, out)
     knn = job.config.model if isinstance(job.config.model, Knn) else Knn()
     with job.config.placing_errors():
         knn.check_rows(len(job.dataset.train))
@@ -50,7 +58,7 @@ def bench(
     def tuned(metric: str, count: int) -> Neighbours:
         return nearest(train, queries[:count], knn.k, metric)
 
-    run = job.create_run("bench")
+    run = job.create_run("bench", job.config_text([job.recipe()], config.crossval.grid))
     with run.writing(job.stopwatch):
         rows = []
         with job.stopwatch.stage("bench"), progress("Timing", 4 * len(VARIANTS), "variants") as advance:
@@ -65,28 +73,22 @@ def bench(
                     other = answers["two_loops" if name == "tuned" else "tuned"]
                     speedup = timings["two_loops"]["seconds"] / timing["seconds"]
                     agrees = _agree(answers[name], other, train)
-                    rows.append(
-                        {"name": name, "metric": metric, **timing, "speedup": speedup, "agrees": agrees}
-                    )
-        sizes = {"train": len(train), "queries": len(queries), "dimensions": train.shape[1], "k": knn.k}
-        result = {"rows": rows, **sizes, "hardware": describe_hardware()}
-        run.save_table("bench", bench_table(result))
-        run.save_metrics(result)
-        if not all(row["agrees"] for row in rows):
+                    rows.append(Timing(name, metric, **timing, speedup=speedup, agrees=agrees))
+        result = Timings(rows, len(train), len(queries), train.shape[1], knn.k, describe_hardware())
+        run.save_timings(result)
+        if not all(row.agrees for row in rows):
             raise ImgclsError(f"The variants found different neighbours. The table is in {run.path}.")
-    return {"run": str(run.path), **result}
+    return Benched(run, result)
 
 
 def _rows(job: Job) -> tuple[NDArray[Any], NDArray[Any]]:
     """The training and test rows as k-NN would search them."""
-    dataset, recipe = job.dataset, job.recipe()
-    if not len(dataset.test):
+    if not len(job.dataset.test):
         raise SettingError("data.test", "there are no test rows to serve as queries.")
-    parts = [dataset.samples.select(rows) for rows in (dataset.train, dataset.test)]
-    states = fit_features(recipe.features, parts[0], recipe.seed)
-    tables = [feature_table(recipe.features, states, [part], keep=True) for part in parts]
-    state = recipe.preprocessing.fit(tables[0], recipe.seed)
-    train, queries = (Knn().search_space(recipe.preprocessing.apply(state, x))[0].raw() for x in tables)
+    pool = Pool.of(job.dataset, job.dataset.test)
+    fit, held = np.split(np.arange(len(pool.labels)), [pool.trainable])
+    inputs = pool.inputs(replace(job.recipe(), augment="none"), fit, held, job.stopwatch)
+    train, queries = (Knn().search_space(x)[0].raw() for x in (inputs.training.x, inputs.held))
     return train, queries
 
 

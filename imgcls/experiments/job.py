@@ -1,19 +1,24 @@
 """What every command that makes a run starts with: a config, its data, and then the run's folder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
+
+from imgcls import plugins
 from imgcls.config.grid import Grid
-from imgcls.config.load import ConfigSource, load_config
-from imgcls.config.overrides import Overrides
 from imgcls.config.resolved import resolved_yaml
 from imgcls.config.schema import Config
+from imgcls.core.decoding import Decoding
 from imgcls.data.dataset import Dataset
 from imgcls.data.load import load_dataset
-from imgcls.pipeline import Recipe
+from imgcls.data.remembered import RememberedRows
+from imgcls.data.settings import NAMED_SETS
+from imgcls.evaluation.metrics import Metric, is_imbalanced
+from imgcls.pipeline.recipe import Recipe
 from imgcls.rundir import DataRecord, Record, Run, require_unused
 from imgcls.support.stopwatch import Stopwatch
 
@@ -26,42 +31,70 @@ class Job:
     out: Path | None
 
     @classmethod
-    def load(cls, source: ConfigSource, overrides: Overrides, out: str | Path | None) -> "Job":
-        config, stopwatch = load_config(source, overrides), Stopwatch()
-        folder = Path(out) if out else None
-        require_unused(folder)
+    def load(cls, config: Config, out: Path | None, sweeping: bool = False) -> "Job":
+        require_unused(out)
+        stopwatch = Stopwatch()
         with stopwatch.stage("load"), config.placing_errors():
-            return cls(config, load_dataset(config.data), stopwatch, folder)
+            dataset = load_dataset(config.data, sweeping and config.crossval.folds == "holdout")
+        return cls(config, dataset, stopwatch, out)
 
-    def recipe(self, training_rows: int | None = None) -> Recipe:
-        """The config's own settings, checked against this many training rows if given."""
-        with self.config.placing_errors():
-            recipe = self.config.recipe(self.dataset.samples.are_images)
-            if training_rows is not None:
-                recipe.check(self.dataset.samples.shape, training_rows)
-        return recipe
+    @property
+    def metric(self) -> Metric:
+        if self.config.crossval.metric != "auto":
+            return self.config.crossval.metric
+        return "balanced_accuracy" if is_imbalanced(self.dataset.labels[self.dataset.train]) else "accuracy"
+
+    def recipe(self, config: Config | None = None) -> Recipe:
+        """The settings of the job's config, or of a variant of it, as they apply to this data."""
+        samples = self.dataset.samples
+        recipe = (config or self.config).recipe(samples.are_images)
+        return recipe.resolved(samples.shape, self.dataset.labels[self.dataset.train])
+
+    def config_text(self, recipes: Sequence[Recipe], grid: Grid, swept: bool = False) -> str:
+        """The config as a run saves it, with all that was decided from the data."""
+        config, samples = self.config, self.dataset.samples
+        decided = {
+            name: value
+            for name, value in vars(samples.decoding).items()
+            if name in type(config.data).model_fields and value != getattr(Decoding(), name)
+        }
+        if samples.files is not None:
+            decided["image_size"] = samples.shape[0]
+        used = replace(
+            config,
+            data=config.data.model_copy(update=decided),
+            crossval=config.crossval.model_copy(update={"metric": self.metric}),
+        )
+        return resolved_yaml(used, recipes, grid, swept)
 
     def create_run(
-        self,
-        command: Literal["train", "crossval", "bench"],
-        grid: Grid | None = None,
-        swept: Sequence[Recipe] = (),
+        self, command: Literal["train", "crossval", "bench"], config_text: str, **more: Any
     ) -> Run:
+        """`more` holds further fields of the run's record."""
         config, dataset = self.config, self.dataset
+        rows = np.concatenate(list(dataset.splits.values()))
+        groups = len(np.unique(dataset.groups[rows]))
         data = DataRecord(
             source=config.data.source,
             fingerprint=dataset.fingerprint,
             shape=dataset.samples.shape,
             classes=list(dataset.classes),
-            rows={
-                "train": len(dataset.train),
-                "validation": len(dataset.validation),
-                "test": len(dataset.test),
-            },
+            rows={split: len(rows) for split, rows in dataset.splits.items()},
             skipped=list(dataset.skipped),
+            groups=groups if groups < len(rows) else None,
         )
         record = Record(
-            command=command, name=config.name, model=config.model.type, data=data, started=datetime.now(UTC)
+            command=command,
+            name=config.name,
+            model=config.model.type,
+            data=data,
+            metric=self.metric,
+            plugins=plugins.loaded(),
+            started=datetime.now(UTC),
+            **more,
         )
-        text = resolved_yaml(config, self.recipe(), config.crossval.grid if grid is None else grid, swept)
-        return Run.create(record, text, self.out)
+        return Run.create(record, config_text, self.out)
+
+    def remembered_rows(self) -> RememberedRows | None:
+        """None for a public set, whose rows never change."""
+        return None if self.config.data.source in NAMED_SETS else RememberedRows.of(self.dataset)

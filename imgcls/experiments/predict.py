@@ -1,6 +1,5 @@
 """Labelling new images with a saved run. The training data is not needed."""
 
-import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,32 +7,95 @@ from typing import Any
 
 import numpy as np
 
-from imgcls.core.errors import ConfigError
 from imgcls.core.samples import Samples
+from imgcls.data.dataset import Skipped
 from imgcls.data.readers.unlabelled import load_unlabelled, samples_from_arrays
-from imgcls.experiments.result_tables import prediction_table
+from imgcls.data.settings import DataSettings
+from imgcls.evaluation.tables import probability_heading
+from imgcls.models.base import Prediction
 from imgcls.pipeline import Pipeline
 from imgcls.rundir import Run
-
-
-def load_run(path: str | Path) -> "Predictor":
-    """Open a finished run, to label images with."""
-    return Predictor(Pipeline.load(Run.open(Path(path))))
-
-
-def save_predictions(result: dict[str, Any], path: Path) -> None:
-    """Write a CSV file. It replaces earlier predictions, but never another file, such as a manifest."""
-    table = prediction_table(result)
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            if not file.read(64).removeprefix(codecs.BOM_UTF8).startswith(b"path,label,score"):
-                raise ConfigError(f"{path} exists and does not hold predictions. Give --csv another name.")
-    table.write_csv(path)
+from imgcls.support.progress import printable, saying_once
+from imgcls.support.tables import Table
 
 
 @dataclass(frozen=True)
-class Predictor:
+class Labelled:
+    """A run's answers on new images."""
+
     pipeline: Pipeline
+    names: Sequence[str]
+    prediction: Prediction
+    top: int
+    skipped: Skipped
+
+    def entries(self) -> list[dict[str, Any]]:
+        """For each image: `path`, `label`, `score`, `probability`, the `top` classes and any `neighbours`."""
+        prediction, classes = self.prediction, self.pipeline.classes
+        # The model's own answer leads, as its rule for ties may differ from the order of the classes.
+        ranked = prediction.scores.astype(np.float64)
+        ranked[np.arange(len(ranked)), prediction.labels] = np.inf
+        order = np.argsort(-ranked, axis=1, kind="stable")[:, : max(self.top, 1)]
+        scores = np.take_along_axis(prediction.scores, order, axis=1).tolist()
+        every = self.pipeline.probabilities(prediction.scores)
+        chances = (
+            np.full(order.shape, None) if every is None else np.take_along_axis(every, order, 1)
+        ).tolist()
+        entries = []
+        for row, labels in enumerate(order.tolist()):
+            best = [
+                {"label": classes[label], "score": score, "probability": probability}
+                for label, score, probability in zip(labels, scores[row], chances[row], strict=True)
+            ]
+            entry = {"path": self.names[row], **best[0], "top": best}
+            if prediction.neighbours is not None and prediction.distances is not None:
+                pairs = zip(
+                    prediction.neighbours[row].tolist(), prediction.distances[row].tolist(), strict=True
+                )
+                entry["neighbours"] = [vars(self.pipeline.neighbour(n)) | {"distance": d} for n, d in pairs]
+            entries.append(entry)
+        return entries
+
+    def table(self, most_neighbours: int | None = None, every_class: bool = True) -> Table:
+        entries = self.entries()
+        columns: dict[str, list[Any]] = {"path": list(self.names)}
+        for rank in range(len(entries[0]["top"])):
+            for name in ("label", "score"):
+                columns[f"{name} {rank + 1}" if rank else name] = [
+                    entry["top"][rank][name] for entry in entries
+                ]
+        if "neighbours" in entries[0]:
+            shown = (entry["neighbours"][:most_neighbours] for entry in entries)
+            columns["neighbours"] = ["; ".join(map(_neighbour, neighbours)) for neighbours in shown]
+        if (every := self.pipeline.probabilities(self.prediction.scores)) is not None:
+            columns["probability"] = [round(entry["probability"], 6) for entry in entries]
+            if every_class:
+                headings = map(probability_heading, self.pipeline.classes)
+                columns |= dict(zip(headings, every.T.astype(float).round(6).tolist(), strict=True))
+        formats = {name: "{:.3f}" for name in columns if name.startswith("score")} | {"probability": "{:.1%}"}
+        return Table(list(columns), list(zip(*columns.values(), strict=True)), formats)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"predictions": self.entries(), "skipped": [list(entry) for entry in self.skipped]}
+
+
+def _neighbour(neighbour: dict[str, Any]) -> str:
+    mirrored = "mirrored, " if neighbour["mirrored"] else ""
+    return f"{neighbour['path']} ({mirrored}{neighbour['label']}, at {neighbour['distance']:.4g})"
+
+
+class Predictor:
+    """A finished run, ready to label images. Several threads may use it at once."""
+
+    def __init__(self, run: Run) -> None:
+        self.path = run.path
+        self.pipeline = Pipeline.load(run)
+
+    def __repr__(self) -> str:
+        pipeline = self.pipeline
+        return printable(
+            f"<imgcls run {self.path}: {pipeline.recipe.description}, {len(pipeline.classes):,} classes>"
+        )
 
     @property
     def classes(self) -> list[str]:
@@ -41,36 +103,27 @@ class Predictor:
 
     def predict(self, images: Any) -> list[str]:
         """The class name of each image: arrays, PIL images, or paths of files and folders."""
-        samples, _, _ = self._samples(images, skip_unreadable=False)
-        return [self.pipeline.classes[label] for label in self.pipeline.predict(samples).labels.tolist()]
+        return [self.pipeline.classes[label] for label in self.label(images).prediction.labels.tolist()]
 
     def explain(self, images: Any, *, top: int = 1, skip_unreadable: bool = False) -> dict[str, Any]:
-        """`predictions`, each with `path`, `label`, `score`, the `top` classes and any `neighbours`."""
-        samples, names, skipped = self._samples(images, skip_unreadable)
-        prediction = self.pipeline.predict(samples)
-        # The model's own answer leads, as its rule for ties may differ from the order of the classes.
-        ranked = prediction.scores.astype(np.float64)
-        ranked[np.arange(len(samples)), prediction.labels] = np.inf
-        order = np.argsort(-ranked, axis=1, kind="stable")[:, : max(top, 1)]
-        scores = np.take_along_axis(prediction.scores, order, axis=1).tolist()
-        predictions = []
-        for row, labels in enumerate(order.tolist()):
-            best = [
-                {"label": self.pipeline.classes[label], "score": score}
-                for label, score in zip(labels, scores[row], strict=True)
-            ]
-            entry = {"path": names[row], **best[0], "top": best}
-            if prediction.neighbours is not None and prediction.distances is not None:
-                pairs = zip(
-                    prediction.neighbours[row].tolist(), prediction.distances[row].tolist(), strict=True
-                )
-                entry["neighbours"] = [self.pipeline.neighbour(n) | {"distance": d} for n, d in pairs]
-            predictions.append(entry)
-        return {"predictions": predictions, "skipped": [list(entry) for entry in skipped]}
+        """`predictions`, each with `path`, `label`, `score`, `probability`, the `top` classes and more."""
+        return self.label(images, top, skip_unreadable).as_dict()
 
-    def _samples(self, images: Any, skip_unreadable: bool) -> tuple[Samples, Sequence[str], Sequence[Any]]:
+    @saying_once()
+    def label(
+        self, images: Any, top: int = 1, skip_unreadable: bool = False, settings: DataSettings | None = None
+    ) -> Labelled:
+        samples, names, skipped = self._samples(images, skip_unreadable, settings)
+        return Labelled(self.pipeline, names, self.pipeline.predict(samples, keep="nothing"), top, skipped)
+
+    def _samples(
+        self, images: Any, skip_unreadable: bool, settings: DataSettings | None
+    ) -> tuple[Samples, Sequence[str], Skipped]:
+        shape, decoding = self.pipeline.shape, self.pipeline.decoding
         images = [images] if isinstance(images, str | Path) else images
         if isinstance(images, Sequence) and images and all(isinstance(item, str | Path) for item in images):
-            return load_unlabelled([Path(item) for item in images], self.pipeline.shape, skip_unreadable)
-        samples = samples_from_arrays(images, self.pipeline.shape)
+            return load_unlabelled(
+                [Path(item) for item in images], shape, skip_unreadable, decoding, settings
+            )
+        samples = samples_from_arrays(images, shape, decoding)
         return samples, [str(row) for row in range(len(samples))], ()

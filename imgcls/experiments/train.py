@@ -1,42 +1,99 @@
 """Fitting one pipeline and saving it as a run."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from imgcls.config.load import ConfigSource
-from imgcls.config.overrides import Overrides
+import numpy as np
+
+from imgcls.config.schema import Config
+from imgcls.core.errors import DivergedError
+from imgcls.evaluation.answers import HeldOut
+from imgcls.evaluation.scores import Evaluation
+from imgcls.evaluation.sweeps import SweepScores
 from imgcls.experiments.job import Job
-from imgcls.experiments.scoring import save_evaluation, score
-from imgcls.pipeline import Recipe
+from imgcls.experiments.scoring import evaluation_of
+from imgcls.pipeline import Pipeline
+from imgcls.pipeline.fitting import Pool
+from imgcls.pipeline.recipe import Recipe
 from imgcls.rundir import Run
 
 
-def train(
-    config: ConfigSource, overrides: Overrides = (), *, out: str | Path | None = None
-) -> dict[str, Any]:
-    """Fit on the training rows, score the validation rows if there are any, and save the run.
+@dataclass(frozen=True)
+class Trained:
+    """What `train` and `crossval` give."""
 
-    `config` is a YAML file, a preset's name or a dictionary. Returns `run`, and `validation` (or None).
-    """
-    job = Job.load(config, overrides, out)
-    recipe = job.recipe(len(job.dataset.train))
-    run = job.create_run("train")
-    with run.writing(job.stopwatch), job.config.placing_errors():
-        result = {"validation": fit_and_save(job, recipe, run)}
-        run.save_metrics(result)
-    return {"run": str(run.path), **result}
+    run: Run
+    validation: Evaluation | None
+    sweep: SweepScores | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        record = self.run.record
+        return {
+            "run": str(self.run.path),
+            **(self.sweep.as_dict() if self.sweep else {}),
+            "validation": self.validation and self.validation.as_dict(),
+            **({"tested_in": record.tested_in} if record.all_rows else {}),
+        }
 
 
-def fit_and_save(job: Job, recipe: Recipe, run: Run) -> dict[str, Any] | None:
-    """Returns the scores on the validation rows, if there are any."""
-    pipeline = recipe.fit(job.dataset, job.stopwatch)
+def train(config: Config, out: Path | None = None) -> Trained:
+    """Fit on the training rows, score the validation rows if there are any, and save the run."""
+    return train_job(Job.load(config, out))
+
+
+def train_job(job: Job, calibrate: Callable[[Pipeline], Pipeline] | None = None, **record: Any) -> Trained:
+    with job.config.placing_errors():
+        recipe = job.recipe()
+        recipe.check(job.dataset.samples.shape, len(job.dataset.train))
+        run = job.create_run("train", job.config_text([recipe], job.config.crossval.grid), **record)
+        with run.writing(job.stopwatch):
+            return Trained(run, fit_and_save(job, recipe, run, calibrate))
+
+
+def fit_and_save(
+    job: Job, recipe: Recipe, run: Run, calibrate: Callable[[Pipeline], Pipeline] | None
+) -> Evaluation | None:
+    """Returns the scores on the validation rows, if any. Without `calibrate`, those rows calibrate too."""
+    dataset, is_sweep = job.dataset, run.record.command == "crossval"
+    # A validation split that stands in for a test split is scored by `train` all the same, and nothing more.
+    held = dataset.test if dataset.tests_on_validation and not is_sweep else dataset.validation
+    pool = Pool.of(dataset, held)
+    try:
+        pipeline, prediction = pool.fit(recipe, job.stopwatch)
+    except DivergedError as failure:
+        run.save_diverged_history(failure.history or {})
+        raise
+    if calibrate:
+        pipeline = calibrate(pipeline)
+    elif prediction and len(dataset.validation):
+        truth, folds = pool.labels[pool.trainable :], np.zeros(len(held), np.int64)
+        answers = HeldOut(held, truth, prediction.labels, prediction.scores, dataset.groups[held], folds)
+        pipeline = pipeline.calibrated(answers)
+
     with job.stopwatch.stage("save"):
+        if recipe.model.keeps_rows:
+            pipeline = replace(pipeline, training_names=list(map(dataset.name_of, dataset.train.tolist())))
         pipeline.save(run)
-    if not len(job.dataset.validation):
-        return None
-    with job.stopwatch.stage("validation"):
-        evaluation = score(
-            pipeline, job.dataset, job.dataset.validation, job.config.data.source, "validation"
+        run.save_model_config(
+            job.config_text([pipeline.recipe], {} if is_sweep else job.config.crossval.grid)
         )
-        save_evaluation(run, "validation", evaluation, job.dataset)
-    return evaluation.summary
+        if rows := job.remembered_rows():
+            run.save_rows(rows)
+    if not prediction:
+        return None
+    repeated = np.isin(dataset.copies[held], dataset.copies[dataset.train])
+    evaluation = evaluation_of(
+        pipeline,
+        prediction,
+        dataset,
+        held,
+        metric=job.metric,
+        source=job.config.data.source,
+        split="validation",
+        seconds=job.stopwatch.seconds["validation"],
+        overlap=(repeated, np.isin(dataset.groups[held], dataset.groups[dataset.train]) & ~repeated),
+    )
+    run.save_evaluation("validation", evaluation, list(map(dataset.name_of, held.tolist())))
+    return evaluation

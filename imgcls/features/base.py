@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,10 @@ class Feature(Settings, ABC):
     images_per_block: ClassVar[int] = 4096
     """The most samples that one call of `extract` gets: few enough for progress to move."""
 
+    def resolved(self, shape: tuple[int, ...]) -> Self:
+        """The same settings, with the defaults that depend on the images' shape spelt out."""
+        return self
+
     def fit(self, training: Samples, rng: np.random.Generator) -> State:
         """The arrays that `extract` needs, and that a run saves."""
         return {}
@@ -38,3 +42,7 @@ class Feature(Settings, ABC):
     @abstractmethod
     def extract(self, state: State, samples: Samples) -> NDArray[Any]:
         """One row per sample, using all threads. Callers pass a block at a time, and show the progress."""
+
+    def extract_once(self, state: State, samples: Samples) -> NDArray[Any]:
+        """As `extract`, for images that will not come again: nothing is cached."""
+        return self.extract(state, samples)

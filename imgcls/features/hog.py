@@ -1,6 +1,6 @@
 """Histograms of oriented gradients (Dalal and Triggs, 2005), as scikit-image defines them."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,10 @@ class Hog(Feature):
     def cell_side(self, shape: tuple[int, ...]) -> int:
         side = min(shape[:2])
         return self.cell or max(1, min(8, side // 4), side // 8)
+
+    def resolved(self, shape: tuple[int, ...]) -> Self:
+        self.width({}, shape)
+        return self.model_copy(update={"cell": self.cell_side(shape)})
 
     def width(self, state: State, shape: tuple[int, ...]) -> int:
         cell = self.cell_side(shape)

@@ -1,7 +1,7 @@
 """Several features side by side, for many images."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from imgcls.support.cache import cached_array, content_key
 from imgcls.support.progress import progress
 from imgcls.support.resources import require_memory
 from imgcls.support.threads import map_threads, spans
+
+Keep = Literal["table", "vectors", "nothing"]
+"""What may be cached: the whole table, only what a feature keeps for each image, or nothing."""
 
 _BLOCK_BYTES = 2**25
 
@@ -32,23 +35,23 @@ def row_layout(
 
 
 def feature_table(
-    features: Sequence[Feature], states: Sequence[State], parts: Sequence[Samples], *, keep: bool
+    features: Sequence[Feature], states: Sequence[State], parts: Sequence[Samples], *, keep: Keep
 ) -> Matrix:
-    """A row for each sample of each part; all parts share one store. `keep` allows the cache."""
+    """A row for each sample of each part; all parts share one store."""
     store = parts[0].store
     if list(features) == [Pixels()] and not any(part.mirrored for part in parts):
         return Matrix.of(store.reshape(len(store), -1), np.concatenate([part.rows for part in parts]))
 
     width, dtype = row_layout(features, states, parts[0].shape)
     shape = (sum(map(len, parts)), width)
-    if keep and not any(feature.learned or feature.caches_itself for feature in features):
+    if keep == "table" and not any(feature.learned or feature.caches_itself for feature in features):
         key = content_key(
             __version__,
             str(parts[0].shape),
             *(feature.model_dump_json() for feature in features),
-            *(item for part in parts for item in (str(part.mirrored), part.ids[part.rows])),
+            *(item for part in parts if len(part) for item in (str(part.mirrored), part.ids[part.rows])),
         )
-        return Matrix.of(cached_array(key, shape, dtype, lambda: _blocks(features, states, parts)))
+        return Matrix.of(cached_array(key, shape, dtype, lambda: _blocks(features, states, parts, keep)))
 
     require_memory(
         shape[0] * width * dtype.itemsize,
@@ -56,7 +59,7 @@ def feature_table(
         "Lower data.train, or choose narrower features.",
     )
     table, start = np.empty(shape, dtype), 0
-    for block in _blocks(features, states, parts):
+    for block in _blocks(features, states, parts, keep):
         # Touching fresh memory is slow enough to be worth sharing out.
         pairs = [(table[start:][span], block[span]) for span in spans(len(block), 256)]
         map_threads(lambda pair: np.copyto(*pair), pairs)
@@ -65,7 +68,7 @@ def feature_table(
 
 
 def _blocks(
-    features: Sequence[Feature], states: Sequence[State], parts: Sequence[Samples]
+    features: Sequence[Feature], states: Sequence[State], parts: Sequence[Samples], keep: Keep
 ) -> Iterator[NDArray[Any]]:
     width, dtype = row_layout(features, states, parts[0].shape)
     row_bytes = max(width * dtype.itemsize, parts[0].store[:1].nbytes)
@@ -75,6 +78,9 @@ def _blocks(
         for part in parts:
             for span in spans(len(part), size):
                 samples = part.select(span)
-                columns = [f.extract(state, samples) for f, state in zip(features, states, strict=True)]
+                columns = [
+                    (f.extract_once if keep == "nothing" else f.extract)(state, samples)
+                    for f, state in zip(features, states, strict=True)
+                ]
                 yield columns[0] if len(columns) == 1 else np.hstack(columns)
                 advance(len(samples))

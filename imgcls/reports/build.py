@@ -9,7 +9,7 @@ from imgcls.reports.comparison_page import comparison_page
 from imgcls.reports.page import Page
 from imgcls.reports.run_page import run_page
 from imgcls.reports.saved import SavedRun
-from imgcls.rundir import Run, newest_run, require_unused
+from imgcls.rundir import Baseline, Run, find_run, newest_run, require_unused
 from imgcls.support.cache import content_key
 from imgcls.support.files import whole_file, write_text
 
@@ -22,7 +22,7 @@ def report(runs: Sequence[str | Path] = (), out: Path | None = None) -> dict[str
     Returns `report` (the page), `figures`, `missing` and, for several runs, `comparisons`.
     """
     require_unused(out)
-    opened = [Run.open(Path(path)) for path in runs] or [newest_run(with_model=False)]
+    opened = [run for name in runs for run in _runs_of(name)] or [newest_run(with_model=False)]
     saved = [SavedRun(run) for run in {run.path.resolve(): run for run in opened}.values()]
     folder, extra = saved[0].run.report_folder, {}
     with house_style():
@@ -33,6 +33,11 @@ def report(runs: Sequence[str | Path] = (), out: Path | None = None) -> dict[str
             key = content_key(*sorted(each.record.started.isoformat() for each in saved))
             folder /= f"comparison-{key[:8]}"
     return _write(page, out or folder) | extra
+
+
+def _runs_of(name: str | Path) -> list[Run]:
+    baseline = Baseline.at(Path(name))
+    return baseline.runs() if baseline else [find_run(name)]
 
 
 def _write(page: Page, folder: Path) -> dict[str, Any]:

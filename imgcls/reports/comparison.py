@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.evaluation.metrics import accuracy_summary, mcnemar
+from imgcls.evaluation.significance import holm, paired_test, wilson_interval
 from imgcls.reports.page import Section
 from imgcls.reports.saved import SavedRun, Scored
 from imgcls.reports.wording import counted, data_name
@@ -30,7 +30,7 @@ class _Answers:
 
     @classmethod
     def of(cls, name: str, saved: SavedRun, scored: Scored) -> "_Answers":
-        arrays, classes = saved.evaluation(scored).arrays, scored.summary["classes"]
+        arrays, classes = saved.evaluation(scored).answers.arrays(), scored.summary["classes"]
         order = np.lexsort((np.argsort(np.argsort(classes))[arrays["truth"]], arrays["originals"]))
         return cls(
             name, saved, scored, (arrays["truth"] == arrays["predicted"])[order], arrays["repeated"][order]
@@ -64,12 +64,15 @@ def compare(runs: Mapping[str, SavedRun], section: Section) -> list[dict[str, An
     )
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's adjustment: the i-th least of m values times m − i, kept in order and at most 1."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
-    return [min(1.0, p) for p in adjusted.tolist()]
+def accuracy_summary(right: NDArray[np.bool_]) -> dict[str, Any]:
+    correct, total = int(right.sum()), len(right)
+    interval = list(wilson_interval(correct, total))
+    return {"correct": correct, "total": total, "accuracy": correct / total, "interval": interval}
+
+
+def mcnemar(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> tuple[int, int, float]:
+    p = paired_test(first, second, np.arange(len(first)))
+    return int((first & ~second).sum()), int((second & ~first).sum()), p
 
 
 def _by_answers(members: Sequence[_Answers]) -> dict[str, Any]:

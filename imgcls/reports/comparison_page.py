@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from imgcls.experiments.result_tables import Result
 from imgcls.reports import charts, comparison_tables, wording
 from imgcls.reports.charts import BLUE, MUTED, RED, chart_panel
 from imgcls.reports.comparison import compare
@@ -16,6 +15,7 @@ from imgcls.reports.names import name_runs
 from imgcls.reports.page import Notice, Page, Panel, Section, Stat
 from imgcls.reports.panels import provenance, timings
 from imgcls.reports.panels.fold_scores import draw_scores
+from imgcls.reports.result import Result
 from imgcls.reports.run_page import describe_model, run_notices, run_sections, score_stats
 from imgcls.reports.saved import SavedRun
 from imgcls.support.tables import Table

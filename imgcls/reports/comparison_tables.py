@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from imgcls.experiments.result_tables import COUNT, PERCENT, Result
+from imgcls.evaluation.tables import COUNT, PERCENT
+from imgcls.reports.result import Result
 from imgcls.reports.wording import counted, duration, interval
 from imgcls.support.tables import Table
 

@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from imgcls.core.errors import ImgclsError
-from imgcls.experiments.result_tables import Result
 from imgcls.reports import wording
 from imgcls.reports.page import Notice, Page, Section, Stat
 from imgcls.reports.panels import classes, data, learned, mistakes, provenance, sweep, timings
+from imgcls.reports.result import Result
 from imgcls.reports.saved import SavedRun, Scored
 from imgcls.reports.wording import counted, duration, interval, margin
 

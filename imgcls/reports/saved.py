@@ -8,14 +8,17 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.config.load import load_config
+from imgcls.config.load import data_settings, load_config
 from imgcls.config.schema import Config
 from imgcls.core.errors import ImgclsError
 from imgcls.data.dataset import Dataset
-from imgcls.data.load import load_dataset, load_labelled
+from imgcls.data.load import load_labelled
 from imgcls.data.settings import NAMED_SETS
-from imgcls.pipeline import Pipeline, Recipe
-from imgcls.rundir import Evaluation, Run
+from imgcls.evaluation.scores import Evaluation
+from imgcls.experiments.run_data import run_data
+from imgcls.pipeline import Pipeline
+from imgcls.pipeline.recipe import Recipe
+from imgcls.rundir import Run
 
 Part = TypeVar("Part")
 
@@ -47,7 +50,12 @@ class SavedRun:
         self._parts: dict[str, Any] = {}
 
     def metrics(self) -> dict[str, Any]:
-        return self._once("metrics", self.run.metrics)
+        def read() -> dict[str, Any]:
+            result = self.run.sweep() or self.run.timings()
+            evaluations = {name: self.run.evaluation(name).as_dict() for name in self.run.evaluation_names()}
+            return (result.as_dict() if result else {}) | {"evaluations": evaluations}
+
+        return self._once("metrics", read)
 
     def metrics_if_any(self) -> dict[str, Any]:
         """Empty for a run that did not get that far, or whose scores are damaged."""
@@ -93,9 +101,7 @@ class SavedRun:
         """The run's own data as it is now, which may have changed."""
 
         def load() -> Dataset:
-            settings = self.config().data
-            self._require_source(settings.source, f"Correct data.source in {self.run.config_path}.")
-            return load_dataset(settings.model_copy(update={"skip_unreadable": True}))
+            return run_data(self.run, self.pipeline().decoding if self.run.has_model else None).dataset
 
         return self._once("dataset", load)
 
@@ -104,7 +110,11 @@ class SavedRun:
 
         def load() -> Dataset:
             self._require_source(source, "Run `imgcls eval --data` on its new place.")
-            return load_labelled(source, self.record.data.shape, True)
+            return load_labelled(
+                data_settings(source, {"data.skip_unreadable": True}),
+                self.record.data.shape,
+                self.pipeline().decoding,
+            )
 
         return self._once(f"dataset {source}", load) if scored.split == "other" else self.dataset()
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from imgcls.experiments.result_tables import Result, setting_cell
+from imgcls.evaluation.tables import setting_cell
+from imgcls.reports.result import Result
 from imgcls.rundir import Record
 
 

@@ -1,20 +1,25 @@
 """The run folder. Nothing else knows its format, which docs/runs.md lays out."""
 
-from imgcls.rundir.folders import RUNS, require_unused, run_folders, slug
+from imgcls.rundir.baselines import Baseline
+from imgcls.rundir.finding import find_run, newest_run, noting_failure, runs_in
+from imgcls.rundir.folders import RUNS, require_unused, slug
 from imgcls.rundir.record import FORMAT, DataRecord, Record
-from imgcls.rundir.run import Evaluation, Run, newest_run
+from imgcls.rundir.run import NoRunError, Run
 from imgcls.rundir.storage import reading
 
 __all__ = [
     "FORMAT",
     "RUNS",
+    "Baseline",
     "DataRecord",
-    "Evaluation",
+    "NoRunError",
     "Record",
     "Run",
+    "find_run",
     "newest_run",
+    "noting_failure",
     "reading",
     "require_unused",
-    "run_folders",
+    "runs_in",
     "slug",
 ]

@@ -28,10 +28,10 @@ def _taken(out: Path) -> ImgclsError:
     return ConfigError(f"{out} already holds something. Give --out a new or empty folder.")
 
 
-def claim(out: Path) -> Path:
+def claim(out: Path, first_file: str) -> Path:
     out.mkdir(parents=True, exist_ok=True)
     try:
-        (out / "config.yaml").touch(exist_ok=False)  # of two commands given one folder, one wins
+        (out / first_file).touch(exist_ok=False)  # of two commands given one folder, one wins
     except FileExistsError:
         raise _taken(out) from None
     return out

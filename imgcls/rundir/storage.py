@@ -82,6 +82,17 @@ def read_array(path: Path, checksum: int | None) -> NDArray[Any]:
         return np.asarray(np.load(path, mmap_mode="r"))
 
 
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """An .npz file, whose members carry their own checksums."""
+    with whole_file(path) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def read_arrays(path: Path, names: Iterable[str] | None = None) -> dict[str, Any]:
+    with reading(path), np.load(path) as arrays:
+        return {name: arrays[name] for name in (arrays if names is None else names)}
+
+
 def _content_checksum(content: Mapping[str, Any]) -> int:
     return zlib.crc32(json.dumps(content).encode())
 

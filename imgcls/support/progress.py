@@ -6,12 +6,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 Advance = Callable[[int], object]
 
 _SECONDS_BEFORE_BAR = 0.5
 _SECONDS_BETWEEN_LINES = 10.0
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 
 
 def printable(text: str) -> str:
@@ -19,8 +21,23 @@ def printable(text: str) -> str:
     return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+@contextmanager
+def saying_once() -> Iterator[None]:
+    """Within one command, say nothing twice, however often it reads the data."""
+    said = _said.get()
+    token = _said.set(set() if said is None else said)
+    try:
+        yield
+    finally:
+        _said.reset(token)
+
+
 def say(message: str) -> None:
     """Tell the user something that is not the result."""
+    if (said := _said.get()) is not None:
+        if message in said:
+            return
+        said.add(message)
     if sys.stderr.isatty():
         from tqdm import tqdm
 
@@ -52,14 +69,18 @@ def progress(title: str, total: int | None, unit: str) -> Iterator[Advance]:
 def _plain_lines(title: str, total: int | None, unit: str) -> Advance:
     lock = threading.Lock()
     done, wait = 0, _SECONDS_BETWEEN_LINES
-    due = time.monotonic() + wait
+    start = time.monotonic()
+    due = start + wait
 
     def advance(count: int) -> None:
         nonlocal done, due, wait
         with lock:
             done += count
             if time.monotonic() >= due:
-                say(f"{title}: {done:,}{f' of {total:,}' if total else ''} {unit}")
+                line = f"{title}: {done:,}{f' of {total:,}' if total else ''} {unit}"
+                if total and 0 < done < total:
+                    line += f", about {(time.monotonic() - start) * (total / done - 1):,.0f} s left"
+                say(line)
                 wait *= 1.5
                 due = time.monotonic() + wait
 

@@ -22,7 +22,7 @@ def run(cli, tmp_path):
     return imgcls.train({"data": "pets", "model": {"type": "knn", "k": 3}})["run"]
 
 
-@pytest.mark.parametrize("model", MODELS.keys() - {"majority"})
+@pytest.mark.parametrize("model", sorted(MODELS.keys() - {"majority"}))
 def test_a_two_line_config_learns_a_folder(cli_json, tmp_path, model):
     write_classes(tmp_path / "pets", CLASSES, 40)
     Path("a.yaml").write_text(f"data: pets\nmodel: {model}\n")

@@ -9,7 +9,6 @@ import pytest
 import imgcls
 from imgcls.data.public.store import read_public
 from imgcls.features.catalogue import FEATURES
-from imgcls.features.embedding import Embedding
 from imgcls.models.catalogue import MODELS
 from imgcls.pipeline import Pipeline
 from imgcls.rundir import Run
@@ -25,8 +24,6 @@ def test_every_model_and_feature_has_a_saved_run():
 
 @pytest.mark.parametrize("saved", SAVED, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_a_saved_run_is_listed_reported_and_gives_its_old_answers(saved, cli_json, missing):
-    if saved.name == "embedding" and not Embedding.available():
-        missing("the `embed` extra is not installed")
     run = shutil.copytree(saved, Path("runs", saved.name))
     assert [entry["status"] for entry in cli_json("runs")["runs"]] == ["finished"]
     assert cli_json("report", run)["missing"] == []

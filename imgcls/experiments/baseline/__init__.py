@@ -1,117 +1,162 @@
 """A ladder of models on any data set, with no config."""
 
 import math
-import shutil
 import time
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from imgcls.config.load import load_config
-from imgcls.config.overrides import Overrides
-from imgcls.core.errors import ConfigError, ImgclsError
-from imgcls.experiments.baseline.budget import OutOfTimeError, embed_in_time, estimate_seconds, require_time
-from imgcls.experiments.crossval import Sweep
-from imgcls.experiments.crossval.executors import Results, run_here
-from imgcls.experiments.crossval.tasks import FoldData, FoldTask
-from imgcls.experiments.evaluate import evaluate
+from imgcls.config.overrides import Overrides, as_mapping
+from imgcls.core.errors import ConfigError
+from imgcls.data.dataset import Dataset
+from imgcls.data.folds import make_folds
+from imgcls.data.load import plain_groups
+from imgcls.data.notices import some_of
+from imgcls.evaluation.ladder import Ladder
+from imgcls.evaluation.scores import Estimate
+from imgcls.experiments.baseline.learning_curve import Measured, more_data_verdict, on_fewer_rows
+from imgcls.experiments.baseline.race import Heat, Race, Runner
+from imgcls.experiments.baseline.rungs import ladder_for
+from imgcls.experiments.crossval.out_of_fold import out_of_fold
+from imgcls.experiments.crossval.tasks import Folds
+from imgcls.experiments.evaluate import Evaluated, evaluate
 from imgcls.experiments.job import Job
-from imgcls.features.embedding import Embedding
-from imgcls.rundir import Run
+from imgcls.rundir import Baseline, Run
 from imgcls.support.progress import say
-from imgcls.support.stopwatch import Stopwatch
 
-# Ranking rungs needs neither the last digits of a fit, nor the weakest penalties, which take longest.
-_SOFTMAX = {"type": "softmax", "tolerance": 1e-3}
-_PATCHES_GRID = {"model.reg_factor": [0.3, 1.0, 3.0]}
+_EMBEDDING = "features.embedding."
+_MOST_CLASSES_LISTED = 12
+_ENOUGH_POINTS = 3
 
-_IMAGE_LADDER: dict[str, dict[str, Any]] = {
-    "majority": {"model": "majority"},
-    "knn-pixels": {"model": "knn"},
-    "linear-pixels": {"model": "ridge"},
-    "hog-hue": {"features": ["hog", "hue_histogram"], "model": _SOFTMAX},
-    "patches": {"features": ["patches"], "model": "ridge", "grid": _PATCHES_GRID},
-    "knn-embedding": {"features": ["embedding"], "model": {"type": "knn", "weights": "distance"}},
-    "linear-embedding": {"features": ["embedding"], "model": _SOFTMAX},
-}
-_VECTOR_LADDER: dict[str, dict[str, Any]] = {
-    "majority": {"model": "majority"},
-    "knn": {"model": "knn"},
-    "linear": {"model": _SOFTMAX},
-    "two-layer": {"model": "two_layer"},
-}
+
+@dataclass(frozen=True)
+class Climbed:
+    """What `baseline` gives."""
+
+    folder: Baseline
+    ladder: Ladder
+    test: Evaluated | None
+    """The winner's; None if there are no test rows."""
+
+    def as_dict(self) -> dict[str, Any]:
+        ladder = self.ladder
+        rows = {r.name: vars(r) | {"run": str(self.folder.folder_of(r.name))} for r in ladder.rungs}
+        return {
+            "run": str(self.folder.path),
+            "metric": ladder.metric,
+            "rows": list(rows.values()),
+            "skipped": [{"name": name, "reason": reason} for name, reason in ladder.skipped.items()],
+            "best": rows[ladder.winner],
+            "beats_majority": ladder.beats_majority,
+            "plain_folds": ladder.plain_folds,
+            "learning_curve": [vars(point) for point in ladder.learning_curve],
+            "more_data": ladder.more_data,
+            "test": self.test and self.test.as_dict(),
+        }
 
 
 def baseline(
-    data: str | Path,
+    data: Any,
     overrides: Overrides = (),
-    *,
     budget: float | None = None,
     embeddings: bool = True,
-    out: str | Path | None = None,
-) -> dict[str, Any]:
-    """Cross-validate each rung on the same folds, and score the winner alone on the test rows.
-
-    `budget` is in seconds. Returns `rows`, `skipped`, `best` and `test`.
-    """
+    out: Path | None = None,
+) -> Climbed:
+    """Race the rungs on the same folds, and score the winner alone on the test rows."""
     deadline = time.monotonic() + (math.inf if budget is None else budget)
-    first = Job.load({"data": {"source": str(data)}, "model": "majority"}, overrides, out)
-    for key in sorted(first.config.document.overridden):
-        if key.startswith(("model", "features", "crossval.grid")):
+    settings = as_mapping(overrides)
+    for key in settings:
+        chosen = key.startswith(("model", "features", "crossval.grid"))
+        if chosen and key != "model.class_weight" and not key.startswith(_EMBEDDING):
             raise ConfigError(
-                f"--set {key}: the ladder picks its own models and features. Use `imgcls crossval`."
+                f"--set {key}: the ladder picks its own models and features, but for model.class_weight and "
+                f"{_EMBEDDING}…. Use `imgcls crossval`."
             )
-    dataset = first.dataset
-    folds = min(5, len(np.unique(dataset.groups[dataset.train])))
+    shared = {key: value for key, value in settings.items() if not key.startswith(_EMBEDDING)}
+    content = {"data": {"source": data}, "model": "majority"}
+    load_config(content | {"features": ["embedding"]}, settings)  # a mistake here must not just skip a rung
+    job = Job.load(load_config(content, shared), out, sweeping=True)
+    say(_description(job.dataset))
+    runners = [
+        Runner(rung, dict(settings if rung.embeds else shared))
+        for rung in ladder_for(job.dataset.found, may_resize=job.config.data.image_size is None)
+        if embeddings or not rung.embeds
+    ]
 
-    rows: list[dict[str, Any]] = []
-    skipped = []
-    for name, rung in (_IMAGE_LADDER if dataset.samples.are_images else _VECTOR_LADDER).items():
-        start = time.monotonic()
-        settings = {"data": {"source": first.config.data.source}, **rung}
-        settings["crossval"] = {"folds": max(folds, 2), "grid": settings.pop("grid", {})}
-        config = load_config(settings, overrides, name=f"baseline-{name}")
-        try:
-            if any(isinstance(feature, Embedding) for feature in config.features):
-                if not embeddings:
-                    continue
-                if not Embedding.available():
-                    raise ImgclsError('it needs the embed extra: pip install ".[embed]" in a clone.')
-            sweep = Sweep.plan(Job(config, dataset, Stopwatch(), first.out and first.out / name))
-            result = _climb(sweep, deadline if rows else math.inf)
-        except ImgclsError as failure:
-            if not rows:
-                raise
-            skipped.append({"name": name, "reason": str(failure)})
-            say(f"{name:<17} skipped: {failure}")
-            continue
-        best, seconds = result["best"], time.monotonic() - start
-        rows.append(
-            {"name": name, "run": result["run"], "mean": best["mean"], "std": best["std"], "seconds": seconds}
+    folder = Baseline.create(out)
+    with folder.writing():
+        race = Race(job, folder, deadline)
+        judged = race.run(runners)
+        winner = max(judged, key=lambda runner: (not runner.behind, runner.rank))
+        name, heat = winner.settings.name, winner.heats[-1]
+        plain_folds = _on_plain_folds(heat) if time.monotonic() < deadline else None
+        curve = _learning_curve(winner, deadline)
+        test = evaluate(Run.open(folder.folder_of(name))) if len(job.dataset.test) else None
+        answers = heat.answers
+        folded = Estimate.of(job.metric, answers.truth, answers.right, answers.groups)
+        beats_majority = test.evaluation.beats_majority if test else None
+        ladder = Ladder(
+            metric=job.metric,
+            rungs=[runner.result for runner in judged if runner.result],
+            skipped=race.skipped,
+            winner=name,
+            beats_majority=bool(folded.beats_majority if beats_majority is None else beats_majority),
+            plain_folds=plain_folds,
+            learning_curve=[measured.point(job.metric) for measured in curve],
+            more_data=more_data_verdict(curve, job.metric),
         )
-        say(f"{name:<17} {best['mean']:6.1%} ± {best['std']:.1%}  in {seconds:,.1f} s")
-
-    winner = max(rows, key=lambda row: row["mean"])
-    Run.open(Path(winner["run"])).make_newest()
-    return {"rows": rows, "skipped": skipped, "best": winner, "test": evaluate(winner["run"])}
+        folder.save(ladder)
+    return Climbed(folder, ladder, test)
 
 
-def _climb(sweep: Sweep, deadline: float) -> dict[str, Any]:
-    """Run one rung, unless it would not end by the deadline."""
-    if deadline < math.inf:
-        embed_in_time(sweep, deadline)
-        require_time(estimate_seconds(sweep, deadline), deadline)
+def _description(dataset: Dataset) -> str:
+    """The classes and splits that were read, so that a misreading shows before any time is spent."""
+    splits = {name: rows for name, rows in dataset.splits.items() if len(rows)}
+    counts = np.array(
+        [np.bincount(dataset.labels[r], minlength=len(dataset.classes)) for r in splits.values()]
+    )
+    parts = ", ".join(f"{len(rows):,} {name}" for name, rows in splits.items())
+    if dataset.tests_on_validation:
+        parts += " (the validation split, on which nothing is chosen)"
+    heading = f"{len(dataset.classes):,} classes in {len(splits)} splits: {parts}".replace(
+        "1 splits", "1 split"
+    )
+    if len(dataset.classes) > _MOST_CLASSES_LISTED:
+        sizes = f"{counts[0].min():,} to {counts[0].max():,} training rows each"
+        return f"{heading}\n  {some_of(dataset.classes)}, with {sizes}"
+    width = max(map(len, dataset.classes))
+    lines = (
+        f"  {name:<{width}}  {' '.join(f'{count:>7,}' for count in column)}"
+        for name, column in zip(dataset.classes, counts.T.tolist(), strict=True)
+    )
+    return "\n".join([heading, *lines])
 
-    def run_until_deadline(data: FoldData, tasks: Sequence[FoldTask]) -> Results:
-        for result in run_here(data, tasks):
-            require_time(0, deadline)
-            yield result
 
-    run = sweep.create_run()
-    try:
-        return sweep.finish(run, run_until_deadline)
-    except OutOfTimeError:
-        shutil.rmtree(run.path)
-        raise
+def _on_plain_folds(heat: Heat) -> float | None:
+    """The winner's mean if altered copies and look-alikes were ignored, as other tools would have it."""
+    job = heat.sweep.job
+    dataset, settings = job.dataset, job.config.crossval
+    if settings.folds == "holdout" or len(np.unique(dataset.groups[dataset.train])) == heat.rows:
+        return None
+    plain = replace(dataset, groups=plain_groups(dataset.found))
+    if len(np.unique(plain.groups[dataset.train])) == len(np.unique(dataset.groups[dataset.train])):
+        return None
+    labels, groups = plain.labels[plain.train], plain.groups[plain.train]
+    fold_of_row = make_folds(labels, groups, settings.folds, settings.split, job.config.general.seed)
+    folds = Folds.cut(plain, fold_of_row, len(heat.sweep.folds))
+    return out_of_fold(folds, heat.sweep.recipes[heat.scores.winner], "Plain folds").score(job.metric)
+
+
+def _learning_curve(winner: Runner, deadline: float) -> list[Measured]:
+    """From few rows to many. A long race has drawn it already."""
+    curve, heat = winner.curve(), winner.heats[-1]
+    if len(curve) < _ENOUGH_POINTS and time.monotonic() < deadline:
+        curve = curve[-1:]
+        for measured in on_fewer_rows(heat.sweep.folds, heat.sweep.recipes[heat.scores.winner]):
+            curve.insert(0, measured)
+            if time.monotonic() > deadline:
+                break
+    return curve

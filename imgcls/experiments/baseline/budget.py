@@ -1,25 +1,25 @@
-"""Telling whether a sweep would end by a deadline, which is a reading of `time.monotonic`."""
+"""Telling whether work would end by a deadline, which is a reading of `time.monotonic`."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from imgcls.core.errors import ImgclsError, SettingError
+from imgcls.core.samples import Samples
 from imgcls.data.dataset import Dataset
-from imgcls.experiments.crossval import Sweep
-from imgcls.experiments.crossval.executors import run_here
-from imgcls.experiments.crossval.tasks import FoldData, plan_tasks
-from imgcls.features.table import fit_features
-from imgcls.pipeline import augmented
-from imgcls.support.progress import progress
+from imgcls.experiments.crossval.executors import Executor, Results, run_here
+from imgcls.experiments.crossval.sweep import Sweep
+from imgcls.experiments.crossval.tasks import Folds, FoldTask, plan_tasks
+from imgcls.features.embedding import Embedding
 from imgcls.support.stopwatch import Stopwatch
-from imgcls.support.threads import spans
 
 _SMALLEST_TRIAL = 32
 _TRIAL_SHARE = 0.02  # of the time that is left
-_BLOCK_IMAGES = 16
+_SMALLER_SIZES = (168, 140, 112)
+_EMBEDDING_SHARE = 0.8  # the rest is for the classifiers
 
 
 class OutOfTimeError(ImgclsError):
@@ -33,43 +33,41 @@ def require_time(needed: float, deadline: float) -> None:
         raise OutOfTimeError(f"it needs about {needed:,.0f} s, and the budget has {left:,.0f} s left.")
 
 
-def embed_in_time(sweep: Sweep, deadline: float) -> None:
-    """Fill the cache of any embedding, and stop once the pace shows that this would take too long.
+def running_until(deadline: float) -> Executor:
+    def run(folds: Folds, tasks: Sequence[FoldTask]) -> Results:
+        for result in run_here(folds, tasks):
+            require_time(0, deadline)
+            yield result
 
-    A trial on a few rows cannot tell, because just those rows may be cached already.
-    """
-    recipe, dataset = sweep.recipes[0], sweep.job.dataset
-    training = dataset.samples.select(dataset.train)
-    parts = augmented(training, recipe.augment)
-    for feature in (feature for feature in recipe.features if feature.caches_itself):
+    return run
+
+
+def size_in_time(embedding: Embedding, samples: Samples, deadline: float) -> int | None:
+    """None if there is time to embed the samples; or else the largest size that fits, or the least."""
+    for size in (None, *_SMALLER_SIZES):
         require_time(0, deadline)
-        (state,) = fit_features([feature], training, recipe.seed)
-        blocks = [part.select(span) for part in parts for span in spans(len(part), _BLOCK_IMAGES)]
-        times = [0.0]
-        with progress(feature.type, sum(map(len, parts)), "images") as advance:
-            for done, block in enumerate(blocks):
-                # The quicker of two blocks, since one may include loading the model.
-                require_time(min(times[-2:]) * (len(blocks) - done), deadline)
-                start = time.monotonic()
-                feature.extract(state, block)
-                times.append(time.monotonic() - start)
-                advance(len(block))
+        sized = embedding.model_copy(update={"size": size} if size else None)
+        if sized.seconds_needed(samples) < _EMBEDDING_SHARE * (deadline - time.monotonic()):
+            break
+    return size
 
 
 def estimate_seconds(sweep: Sweep, deadline: float) -> float:
-    """Time one fold on ever more rows, and follow the last two times in a straight line to the full size."""
-    dataset = sweep.job.dataset
-    fits = 2 if sweep.fold_of_row is None else int(sweep.fold_of_row.max()) + 2  # the folds and the refit
+    """For the sweep and its refit. Embeddings know their own pace, and beside them the rest is quick."""
+    dataset, recipe = sweep.job.dataset, sweep.recipes[0]
+    if embeddings := [feature for feature in recipe.features if isinstance(feature, Embedding)]:
+        training = dataset.samples.select(dataset.train)
+        return sum(each.seconds_needed(training) for each in embeddings) * (1 + recipe.mirrors_rows)
+
+    # Time one fold on ever more rows, and follow the last two times in a straight line to the full size.
     sizes, times = [0], [0.0]
     start, size = 0, _SMALLEST_TRIAL
-    while 4 * size <= len(dataset.train):
-        if time.monotonic() > deadline:
-            break
+    while 4 * size <= len(dataset.train) and time.monotonic() < deadline:
         # Each trial takes new rows, whose features no earlier trial has cached.
         features, fold = _trial(sweep, replace(dataset, train=dataset.train[start : start + size]))
         if start:  # the first trial pays for imports and compiling
             sizes.append(size)
-            times.append(features + fits * fold)
+            times.append(features + (len(sweep.folds) + 1) * fold)
             if len(sizes) > 2 and features + fold > _TRIAL_SHARE * (deadline - time.monotonic()):
                 break
         start, size = start + size, size * (2 if start else 1)
@@ -87,8 +85,10 @@ def _trial(sweep: Sweep, dataset: Dataset) -> tuple[float, float]:
         with suppress(SettingError):
             recipe.check(dataset.samples.shape, count * 3 // 4)
             recipes.append(recipe)
+    if not recipes:
+        return 0.0, 0.0
     with stopwatch.stage("features"):
-        data = FoldData.prepare(dataset, np.arange(count) % 5, recipes)
+        folds = Folds.cut(dataset, np.arange(count) % 5, scored=1).prepared(recipes)
     with stopwatch.stage("fold"):
-        list(run_here(data, plan_tasks(recipes, 1)))
+        list(run_here(folds, plan_tasks(recipes, 1)))
     return stopwatch.seconds["features"], stopwatch.seconds["fold"]

@@ -3,24 +3,26 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 from imgcls import __version__
 from imgcls.core.errors import ImgclsError
-from imgcls.experiments.crossval.tasks import FoldData, FoldTask
+from imgcls.experiments.crossval.tasks import Folds, FoldTask
+from imgcls.models.base import Prediction
 
-Results = Iterator[tuple[FoldTask, list[int | None]]]
-Executor = Callable[[FoldData, Sequence[FoldTask]], Results]
+Results = Iterator[tuple[FoldTask, list[Prediction | None]]]
+Executor = Callable[[Folds, Sequence[FoldTask]], Results]
 """Yields each task with its result as it ends, in any order."""
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 
 
-def run_here(data: FoldData, tasks: Sequence[FoldTask]) -> Results:
-    return ((task, data.count_correct(task)) for task in tasks)
+def run_here(data: Folds, tasks: Sequence[FoldTask]) -> Results:
+    return ((task, data.run(task)) for task in tasks)
 
 
 @contextmanager
@@ -62,13 +64,17 @@ def _require_workers(client: Any, scheduler: str) -> None:
             )
 
 
-def _run_on_cluster(client: Any, data: FoldData, tasks: Sequence[FoldTask]) -> Results:
+def _run_on_cluster(client: Any, data: Folds, tasks: Sequence[FoldTask]) -> Results:
     from distributed import KilledWorker, as_completed
 
     # With a copy on every worker, the loss of one costs only the task that it was running.
-    [shared] = client.scatter([data.packed()], broadcast=True, hash=False)
+    [shared] = client.scatter(
+        [replace(data, pool=data.pool.packed([task.recipes[0] for task in tasks]))],
+        broadcast=True,
+        hash=False,
+    )
     futures = {
-        client.submit(FoldData.count_correct, shared, task, priority=-number, pure=False): task
+        client.submit(Folds.run, shared, task, priority=-number, pure=False): task
         for number, task in enumerate(tasks)
     }
     try:

@@ -56,10 +56,6 @@ class Embedding(Feature):
     def _either_spelling(cls, value: Any) -> Any:
         return "centre" if value == "center" else value
 
-    @staticmethod
-    def available() -> bool:
-        return True
-
     def require_available(self) -> None:
         """Raise `ImgclsError` with the reason if the model cannot be had. Quick, even when offline."""
         if published := self._published(None):

@@ -1,7 +1,7 @@
 """Pooled responses to a dictionary of patches that is learned without labels."""
 
 import math
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -44,6 +44,10 @@ class Patches(Feature):
 
     learned: ClassVar[bool] = True
     dtype: ClassVar[Any] = np.float16
+
+    def resolved(self, shape: tuple[int, ...]) -> Self:
+        shrink, size, _, _ = self.geometry(shape)
+        return self.model_copy(update={"shrink": shrink, "size": size})
 
     def fit(self, training: Samples, rng: np.random.Generator) -> State:
         """`filters` is filters × size × size × C int8, and `gains` holds the scale of each."""

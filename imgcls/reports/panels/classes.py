@@ -7,8 +7,9 @@ from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from imgcls.evaluation.metrics import wilson_interval
-from imgcls.experiments.result_tables import class_table
+from imgcls.evaluation.scores import ClassScore
+from imgcls.evaluation.significance import wilson_interval
+from imgcls.evaluation.tables import class_table
 from imgcls.reports import charts
 from imgcls.reports.charts import BLUE, GREY, INK, ORANGE, SKY, as_percent, chart_panel, shorten
 from imgcls.reports.page import Panel
@@ -99,7 +100,11 @@ def _per_class(scored: Scored) -> Panel:
     charts.write_beside(axes, [f"{row['recall']:.0%}" for row in rows])
     charts.legend(figure, [(recall, "recall"), (band, "its 95% interval"), (precision, "precision")])
     return chart_panel(
-        f"{scored.name}-per-class", "Each class, weakest first", figure, note, class_table(scored.summary)
+        f"{scored.name}-per-class",
+        "Each class, weakest first",
+        figure,
+        note,
+        class_table([ClassScore(*row.values()) for row in scored.summary["per_class"]]),
     )
 
 

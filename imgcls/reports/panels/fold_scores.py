@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from imgcls.experiments.result_tables import Result
 from imgcls.reports import charts
 from imgcls.reports.charts import BLUE, GREY, INK, RED
+from imgcls.reports.result import Result
 
 _MOST_AT_FULL_SIZE = 30
 

@@ -23,7 +23,7 @@ _NEIGHBOURS = 5
 
 def mistakes(saved: SavedRun, scored: Scored) -> list[Panel]:
     model, classes = saved.recipe().model, scored.summary["classes"]
-    arrays = saved.evaluation(scored).arrays
+    arrays = saved.evaluation(scored).answers.arrays()
     wrong = surest_first(arrays)
     if not len(wrong) or isinstance(model, Majority):
         return []
@@ -89,8 +89,8 @@ def _neighbours(saved: SavedRun, positions: NDArray[np.int64]) -> list[list[Tile
     tiles = []
     for position, row in zip(positions.ravel().tolist(), rows, strict=True):
         known = pipeline.neighbour(position)
-        image = None if row < 0 else store[row][:, :: -1 if known["mirrored"] else 1]
-        state = " (gone)" if row < 0 else " (mirrored)" if known["mirrored"] else ""
-        tiles.append(Tile(image, known["label"], known["path"] + state))
+        image = None if row < 0 else store[row][:, :: -1 if known.mirrored else 1]
+        state = " (gone)" if row < 0 else " (mirrored)" if known.mirrored else ""
+        tiles.append(Tile(image, known.label, known.path + state))
     each = positions.shape[1]
     return [tiles[start : start + each] for start in range(0, len(tiles), each)]

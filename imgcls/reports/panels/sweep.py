@@ -8,11 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from imgcls.experiments.result_tables import Result, sweep_table
+from imgcls.evaluation.sweeps import SweepScores
+from imgcls.evaluation.tables import sweep_table
 from imgcls.reports import charts
 from imgcls.reports.charts import INK, MUTED, RED, SMALL, as_percent, chart_panel, shorten
 from imgcls.reports.page import Panel
 from imgcls.reports.panels.fold_scores import draw_scores
+from imgcls.reports.result import Result
 from imgcls.reports.saved import SavedRun
 from imgcls.reports.wording import setting, settings, short_key
 from imgcls.rundir import slug
@@ -161,7 +163,7 @@ def _heat_map(
 
 
 def _table(sweep: Result) -> Panel:
-    table, note = sweep_table(sweep), "In the order of the grid."
+    table, note = sweep_table(SweepScores.from_dict(sweep)), "In the order of the grid."
     table = table.without([column for column in table.columns if column.startswith("fold ")])
     if len(table.rows) > _FEW:
         order = np.argsort(list(map(_rank, sweep["candidates"])), kind="stable")

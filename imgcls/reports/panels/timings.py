@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from imgcls.experiments.result_tables import bench_table
+from imgcls.evaluation.tables import bench_table
+from imgcls.evaluation.timings import Timings
 from imgcls.reports import charts
 from imgcls.reports.charts import BLUE, GREY, chart_panel
 from imgcls.reports.page import Panel
@@ -49,4 +50,4 @@ def distance_variants(saved: SavedRun) -> list[Panel]:
         charts.write_beside(axes, [f"{duration(row['seconds'])}, {row['speedup']:,.1f}×" for row in rows])
         note = "Each variant's time up to the k neighbours, and its speed-up over two loops."
         panels.append(chart_panel(f"bench-{metric}", f"{metric.upper()} distance variants", figure, note))
-    return [*panels, Panel("All timings", table=bench_table(bench), wide=True)]
+    return [*panels, Panel("All timings", table=bench_table(Timings.from_dict(bench)), wide=True)]

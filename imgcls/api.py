@@ -1,0 +1,109 @@
+"""The commands as Python functions. Each returns what its command prints under `--json`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from imgcls.support.progress import saying_once
+
+if TYPE_CHECKING:
+    from imgcls.config.load import ConfigSource
+    from imgcls.config.overrides import Overrides
+    from imgcls.experiments.predict import Predictor
+
+Place = str | Path
+
+
+@saying_once()
+def train(
+    config: "ConfigSource", overrides: "Overrides" = (), *, out: Place | None = None, all_rows: bool = False
+) -> dict[str, Any]:
+    """Fit a model, score the validation rows if there are any, and save the run.
+
+    `config` is a YAML file, a preset's name, a dictionary or a run. `all_rows` fits on every labelled image.
+    """
+    from imgcls.experiments import requests
+
+    return requests.train(config, overrides, _path(out), all_rows).as_dict()
+
+
+@saying_once()
+def crossval(
+    config: "ConfigSource | None" = None,
+    overrides: "Overrides" = (),
+    *,
+    out: Place | None = None,
+    resume: Place | None = None,
+    scheduler: str | None = None,
+) -> dict[str, Any]:
+    """Sweep a config's grid, refit the best candidate on all the training rows, and save the run.
+
+    `resume` names an unfinished sweep to go on with; `scheduler` is the address of a Dask cluster.
+    """
+    from imgcls.experiments import requests
+
+    return requests.crossval(config, overrides, _path(out), resume, scheduler).as_dict()
+
+
+@saying_once()
+def baseline(
+    data: Place,
+    overrides: "Overrides" = (),
+    *,
+    budget: float | None = None,
+    embeddings: bool = True,
+    out: Place | None = None,
+) -> dict[str, Any]:
+    """Cross-validate a ladder of models, and score the winner on the test rows. `budget` is in seconds."""
+    from imgcls.experiments import requests
+
+    return requests.baseline(data, overrides, budget, embeddings, _path(out)).as_dict()
+
+
+@saying_once()
+def bench(config: "ConfigSource", overrides: "Overrides" = (), *, out: Place | None = None) -> dict[str, Any]:
+    """Time each way of finding the k neighbours of the test rows."""
+    from imgcls.config.load import load_config
+    from imgcls.experiments.bench import bench
+
+    return bench(load_config(config, overrides), _path(out)).as_dict()
+
+
+@saying_once()
+def evaluate(
+    run: Place | None = None,
+    data: Place | None = None,
+    overrides: "Overrides" = (),
+    *,
+    skip_unreadable: bool = False,
+    min_accuracy: float | None = None,
+    min_balanced_accuracy: float | None = None,
+    min_recall: float | None = None,
+) -> dict[str, Any]:
+    """Score a run (by default the newest) on its test rows, or on `data`. A least score adds `passed`."""
+    from imgcls.evaluation.gates import Gates
+    from imgcls.experiments.evaluate import evaluate
+    from imgcls.rundir import find_run, newest_run
+
+    evaluated = evaluate(newest_run() if run is None else find_run(run), data, overrides, skip_unreadable)
+    return evaluated.gated(Gates(min_accuracy, min_balanced_accuracy, min_recall)).as_dict()
+
+
+@saying_once()
+def report(runs: Place | Sequence[Place] = (), *, out: Place | None = None) -> dict[str, Any]:
+    """Draw the figures and the page of one run (by default the newest), or compare several."""
+    from imgcls.reports.build import report
+
+    return report([runs] if isinstance(runs, str | Path) else runs, _path(out))
+
+
+def load_run(path: Place) -> "Predictor":
+    """Open a finished run, to label images with."""
+    from imgcls.experiments.predict import Predictor
+    from imgcls.rundir import find_run
+
+    return Predictor(find_run(path))
+
+
+def _path(place: Place | None) -> Path | None:
+    return Path(place) if place else None
