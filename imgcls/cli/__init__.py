@@ -57,7 +57,8 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads the metadata of every package
     # Decoders complain of oddities in files that they read all the same. Real failures are reported.
     warnings.filterwarnings("ignore", module=r"PIL\.")
-    logging.getLogger("tifffile").disabled = True
+    for library in ("PIL", "tifffile"):
+        logging.getLogger(library).addHandler(logging.NullHandler())
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A name that the terminal cannot show is no failure.

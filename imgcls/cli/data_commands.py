@@ -21,10 +21,11 @@ def download(name: str, source: str | None) -> Outcome:
       imgcls download cifar10 --from ~/data/cifar-10-python.tar.gz
     """
     from imgcls.config.normalise import public_name
-    from imgcls.data.public.download import download
+    from imgcls.data.public.download import download, is_verified
 
     name = public_name(name) or name
-    return Outcome({"name": name, "path": str(download(name, source))}, "data.download")
+    path = download(name, source)
+    return Outcome({"name": name, "path": str(path), "verified": is_verified(name)}, "data.download")
 
 
 @command()

@@ -116,7 +116,7 @@ class Pipeline:
                 recipe=recipe,
                 classes=description["classes"],
                 shape=tuple(description["shape"]),
-                decoding=Decoding(**{k: v for k, v in description["decoding"].items() if k != "format_1"}),
+                decoding=Decoding.from_dict(description["decoding"]),
                 feature_states=[stages.get(f"feature{number}", {}) for number in range(len(recipe.features))],
                 preprocessing_state=stages["preprocessing"],
                 fitted=Fitted(stages.get("model", {}), history),

@@ -16,7 +16,8 @@ _MOST_PATHS = 6
 
 
 def download(result: Result) -> None:
-    show(f"{result['name']} is verified and ready, in {result['path']}")
+    state = "verified and ready" if result["verified"] else "ready, but not verified by a checksum"
+    show(f"{result['name']} is {state}, in {result['path']}")
 
 
 def check(result: Result) -> None:
