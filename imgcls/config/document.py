@@ -1,7 +1,10 @@
 """YAML text as plain data that remembers where each value was written."""
 
 import copy
+import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,8 +16,25 @@ MAX_BYTES = 2**18
 MAX_VALUES = 100_000
 """Counted with every alias expanded."""
 _MAX_DEPTH = 20
+_MISTAKES_SHOWN = 10
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
+
+
+class _SeveralError(ConfigError):
+    """A line for each mistake, in the order of the file."""
+
+    def __init__(self, mistakes: tuple[str, ...]) -> None:
+        super().__init__(mistakes)
+        self.mistakes = mistakes
+
+    def __str__(self) -> str:
+        def line(mistake: str) -> float:
+            return int(found[1]) if (found := re.search(r", line (\d+): ", mistake)) else math.inf
+
+        lines = sorted(self.mistakes, key=line)
+        more = [f"and {len(lines) - _MISTAKES_SHOWN:,} more."] if len(lines) > _MISTAKES_SHOWN else []
+        return "\n".join([*lines[:_MISTAKES_SHOWN], *more])
 
 
 @dataclass
@@ -27,6 +47,8 @@ class Document:
     """Where each dotted key was written, such as `a.yaml, line 3`."""
     overridden: frozenset[str] = frozenset()
     """The keys that `--set` gave."""
+    mistakes: tuple[str, ...] = ()
+    """Those that have been found and set aside, to be reported together."""
 
     def copy(self) -> "Document":
         return replace(self, content=copy.deepcopy(self.content), places=dict(self.places))
@@ -39,6 +61,23 @@ class Document:
 
     def error(self, key: str, problem: str) -> ConfigError:
         return ConfigError(f"{self.place(key)}: {key}: {problem}")
+
+    @contextmanager
+    def going_on(self) -> Iterator[None]:
+        """Set aside a ConfigError, which ends the block but not the search for more."""
+        try:
+            yield
+        except _SeveralError as failure:
+            self.note(*failure.mistakes)
+        except ConfigError as failure:
+            self.note(str(failure))
+
+    def note(self, *mistakes: str | ConfigError) -> None:
+        self.mistakes = tuple(dict.fromkeys([*self.mistakes, *map(str, mistakes)]))
+
+    def raise_mistakes(self) -> None:
+        if self.mistakes:
+            raise _SeveralError(self.mistakes)
 
     def mark(self, key: str, place: str) -> None:
         """Note that all under `key` now comes from `place`."""

@@ -1,12 +1,12 @@
 """Bringing the ways in which people write a config to one shape, with paths made absolute."""
 
-import difflib
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from imgcls.config.document import Document
+from imgcls.config.suggestions import suggest as suggest
+from imgcls.config.suggestions import sweep_hint
 from imgcls.core.settings import canonical
 from imgcls.data.settings import NAMED_SETS
 
@@ -33,14 +33,6 @@ def public_name(text: str) -> str | None:
     return {name.replace("-", ""): name for name in NAMED_SETS}.get(re.sub(r"[-_ ]", "", text.lower()))
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about a word that is not among the choices."""
-    choices = list(choices)
-    if near := difflib.get_close_matches(canonical(word), choices, n=1):
-        return f"Did you mean {near[0]}?"
-    return f"Choose from: {', '.join(choices)}." if choices else "Remove it."
-
-
 def normalise(document: Document, base: Path) -> None:
     """Expand shorthands in place. Relative paths start at `base`; doing it again changes nothing."""
     content = document.content
@@ -50,6 +42,8 @@ def normalise(document: Document, base: Path) -> None:
         section = content.setdefault(name, {})
         if name in _SHORTHANDS and isinstance(section, str) and ":" not in section[2:]:
             content[name] = {_SHORTHANDS[name]: section}
+        elif name == "model" and isinstance(section, list):
+            raise document.error(name, f"needs one model. {sweep_hint('model.type', section)}")
         elif not isinstance(section, dict):
             raise document.error(name, "needs indented `key: value` lines, with a space after each colon.")
     if isinstance(source := content["data"].get("source"), str | Path) and str(source).strip():
@@ -58,7 +52,9 @@ def normalise(document: Document, base: Path) -> None:
             content["data"]["images"] = _images_folder(str(images), Path(content["data"]["source"]), base)
     if isinstance(model := content["model"].get("type"), str):
         content["model"]["type"] = canonical(model)
-    content["features"] = feature_list(content.get("features", ["pixels"]), "features", document, base)
+    features, content["features"] = content.get("features", ["pixels"]), [{"type": "pixels"}]
+    with document.going_on():
+        content["features"] = feature_list(features, "features", document, base)
     content["crossval"]["grid"] = _flat_grid(content["crossval"].get("grid") or {}, "", document, base)
 
 
@@ -102,7 +98,8 @@ def _flat_grid(grid: Any, prefix: str, document: Document, base: Path) -> dict[s
         if isinstance(values, dict):
             entries = _flat_grid(values, f"{key}.", document, base)
         elif not isinstance(values, list | tuple | range) or not values:
-            raise document.error(where, "needs a list of values to try, in brackets: [1, 3, 5].")
+            document.note(document.error(where, "needs a list of values to try, in brackets: [1, 3, 5]."))
+            continue
         elif key == "features":
             entries = {key: [feature_list(v, f"{where}.{n}", document, base) for n, v in enumerate(values)]}
         elif key == "features.embedding.model":

@@ -1,15 +1,17 @@
 """A document checked and typed, with errors that give file, line and remedy."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, get_args
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
 from imgcls.config.document import Document
-from imgcls.config.normalise import GRID, SECTIONS, suggest
+from imgcls.config.normalise import GRID, SECTIONS
+from imgcls.config.sections import Homes, read_section, unknown_key
+from imgcls.config.suggestions import meant
 from imgcls.core.errors import ConfigError, SettingError
 from imgcls.core.settings import Settings
 from imgcls.data.settings import DataSettings
@@ -20,8 +22,6 @@ from imgcls.models.base import Model
 from imgcls.models.catalogue import MODELS
 from imgcls.pipeline.recipe import Augment, Recipe
 from imgcls.preprocessing import Preprocessing
-
-Section = TypeVar("Section", bound=Settings)
 
 
 class General(Settings):
@@ -55,6 +55,9 @@ class Crossval(Settings):
         return folds
 
 
+_HOMES: Homes = {"data": DataSettings, "preprocessing": Preprocessing, "crossval": Crossval}
+
+
 @dataclass(frozen=True)
 class Config:
     name: str
@@ -69,23 +72,28 @@ class Config:
 
     @classmethod
     def of(cls, document: Document, name: str) -> "Config":
-        content = document.content
-        for key in (key for key in content if key not in SECTIONS):
-            raise _unknown_key(document, key, SECTIONS)
+        """The error lists every mistake, with those that the document has noted."""
+        content, document = document.content, replace(document)
+        unknown = [key for key in content if key not in SECTIONS]
+        document.note(*(unknown_key(document, key, SECTIONS, _HOMES) for key in unknown))
+        misspelt = {meant(str(key), SECTIONS) for key in unknown}  # which explains why such a one is empty
         general = {key: content[key] for key in General.model_fields if key in content}
-        return cls(
-            name=name,
-            document=document,
-            data=_section(DataSettings, content["data"], "data", document),
-            general=_section(General, general, "", document),
-            features=tuple(
-                _typed_section(FEATURES, feature, f"features.{number}", document)
-                for number, feature in enumerate(content["features"])
-            ),
-            preprocessing=_section(Preprocessing, content["preprocessing"], "preprocessing", document),
-            model=_typed_section(MODELS, content["model"], "model", document),
-            crossval=_section(Crossval, content["crossval"], "crossval", document),
-        )
+        sections: dict[str, Any] = {}
+        for key, kinds, values in [
+            ("", General, general),
+            ("data", DataSettings, content["data"]),
+            *((f"features.{number}", FEATURES, item) for number, item in enumerate(content["features"])),
+            ("preprocessing", Preprocessing, content["preprocessing"]),
+            ("model", MODELS, content["model"]),
+            ("crossval", Crossval, content["crossval"]),
+        ]:
+            if values or key not in misspelt:
+                with document.going_on():
+                    sections[key] = read_section(kinds, values, key, document, _HOMES)
+        document.raise_mistakes()
+        features = tuple(section for key, section in sections.items() if key.startswith("features"))
+        named = {key: sections[key] for key in ("data", "preprocessing", "model", "crossval")}
+        return cls(name=name, document=document, general=sections[""], features=features, **named)
 
     def recipe(self, are_images: bool) -> Recipe:
         """The settings to fit with, on images or on ready-made vectors."""
@@ -112,74 +120,3 @@ class Config:
             if swept and failure.key in self.crossval.grid:
                 key = f"{GRID}.{failure.key}"
             raise ConfigError(f"{self.document.place(key)}: {failure}") from None
-
-
-def _typed_section(kinds: Mapping[str, type[Section]], values: Any, key: str, document: Document) -> Section:
-    kind = values.get("type")
-    if kind is None:
-        for name in values:
-            if suggest(name, ["type"]).startswith("Did"):
-                raise _unknown_key(document, f"{key}.{name}", ["type"])
-        raise document.error(f"{key}.type", f"is missing. Choose from: {', '.join(kinds)}.")
-    if not isinstance(kind, str) or kind not in kinds:
-        raise document.error(f"{key}.type", f"there is no `{kind}`. {suggest(str(kind), kinds)}")
-    return _section(kinds[kind], values, key, document)
-
-
-def _section(settings: type[Section], values: Any, key: str, document: Document) -> Section:
-    try:
-        return settings.model_validate(values)
-    except ValidationError as failure:
-        errors = failure.errors()
-    # A misspelt key is the likely cause of a missing one.
-    first = min(errors, key=lambda error: error["type"] != "extra_forbidden")
-    path = [key] if key else []
-    owner: type[Settings] = settings
-    for part in map(str, first["loc"]):
-        if first["type"] == "extra_forbidden" and part not in owner.model_fields:
-            raise _unknown_key(document, ".".join([*path, part]), owner.model_fields)
-        if part not in owner.model_fields:
-            break  # the rest names a member of a union
-        path.append(part)
-        nested = get_args(owner.model_fields[part].annotation)
-        owner = next(
-            (kind for kind in nested if isinstance(kind, type) and issubclass(kind, Settings)), owner
-        )
-    where = ".".join(path)
-    if first["type"] == "missing":
-        raise document.error(where, "is missing. Add it.")
-    wanted = [_wanted(error["msg"]) for error in errors if error["loc"][:1] == first["loc"][:1]]
-    written = "nothing" if first["input"] is None else f"`{str(first['input'])[:60]}`"
-    problem = " or ".join(dict.fromkeys(wanted)).replace(" or needs ", " or ")
-    if not first["loc"]:
-        raise document.error(where, f"{problem.rstrip('.')}.")
-    hint = " Write numbers with no commas: 5000, 0.5." if re.fullmatch(r"`\d+(,\d+)+`", written) else ""
-    raise document.error(where, f"{problem}, but has {written}.{hint}")
-
-
-def _wanted(message: str) -> str:
-    """Pydantic's complaint, in words that suit someone who is editing YAML."""
-    message = re.sub(r", (unable to|got a) .*|^Value error, ", "", message)
-    message = re.sub(r"a valid dictionary.*", "`key: value` entries", message)
-    message = message.replace("a valid integer", "a whole number").replace("a valid boolean", "true or false")
-    message = re.sub(r"^Input should be (?=greater|less)", "must be ", message)
-    return message.replace("Input should be", "needs").replace("a valid ", "a ").replace("'", "")
-
-
-def _unknown_key(document: Document, key: str, known: Any) -> ConfigError:
-    section, _, name = key.rpartition(".")
-    homes: dict[str, type[Settings]] = {
-        "data": DataSettings,
-        "preprocessing": Preprocessing,
-        "crossval": Crossval,
-    }
-    elsewhere = [f"under `{home}:`" for home, settings in homes.items() if name in settings.model_fields]
-    if name in SECTIONS and section:
-        advice = "It belongs at the top level: check its indentation."
-    elif models := [kind for kind, model in MODELS.items() if name in model.model_fields]:
-        advice = f"It is an option under `model:` for {', '.join(models)}."
-    elif elsewhere:
-        advice = f"It belongs {elsewhere[0]}, indented."
-    else:
-        advice = suggest(name, [choice for choice in known if choice != "type" or len(known) == 1])
-    return document.error(key, f"unknown key. {advice}")

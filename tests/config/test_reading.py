@@ -71,6 +71,14 @@ def test_scientific_notation_is_a_number(tmp_path):
         (CLEAN + "crossval:\n  grid:\n    model.k:\n      - 1\n      - many\n", 12, "whole number"),
         (CLEAN + "crossval:\n  grid:\n    features.hog.cell: [4]\n", 10, "not among the features"),
         (CLEAN.replace("digits", '"C:\\Users\\me"'), 2, "backslash"),
+        (CLEAN.replace("l2", "Euclidean"), 7, "Did you mean `metric: l2`?"),
+        (CLEAN.replace("k: 10", "n_neighbors: 10"), 6, "Did you mean k?"),
+        (CLEAN.replace("k: 10", "lr: 0.1"), 6, "Did you mean learning_rate, under `model:` for svm"),
+        ("data: digits\nmodel: {type: svm, lr: 0.1}", 2, "Did you mean learning_rate?"),
+        (CLEAN.replace("k: 10", "k: [1, 3]"), 6, "put `model.k: [1, 3]` under `crossval.grid`"),
+        (CLEAN + "features: {type: hog, cell: [2, 4]}", 8, "`features.hog.cell: [2, 4]` under"),
+        ("data: digits\nmodel: [knn, svm]", 2, "`model.type: [knn, svm]` under `crossval.grid`"),
+        (CLEAN.replace("train: 1000", "range: [5]"), 3, "needs more values"),
         (CLEAN.encode("utf-16"), 1, "again as UTF-8"),
         ("", 1, "at least"),
     ],
@@ -80,6 +88,33 @@ def test_a_mistake_gets_file_line_and_remedy(tmp_path, text, line, words):
         read(tmp_path, text)
     assert str(failure.value).startswith(f"{tmp_path / 'a.yaml'}, line {line}: ")
     assert words in str(failure.value)
+
+
+def test_all_mistakes_come_at_once_in_the_order_of_the_file(tmp_path):
+    lines = [
+        ("model:", ""),
+        ("  type: knn", ""),
+        ("  k: 0", "greater than"),
+        ("  metric: euclidean", "`metric: l2`"),
+        ("data: {sorce: digits}", "Did you mean source?"),
+        ("features: [hgo]", "Did you mean hog?"),
+        ("sed: 1", "Did you mean seed?"),
+        ("crossval:", ""),
+        ("  grid:", ""),
+        ("    k: [1]", "Did you mean model.k?"),
+        ("    preprocessing.pca.components: [5, many]", "whole number"),
+        ("    model.k: 3", "in brackets"),
+    ]
+    with pytest.raises(ConfigError) as failure:
+        read(tmp_path, "\n".join(text for text, _ in lines))
+    expected = [(number, words) for number, (_, words) in enumerate(lines, 1) if words]
+    for message, (number, words) in zip(str(failure.value).splitlines(), expected, strict=True):
+        assert f", line {number}: " in message and words in message
+
+
+def test_only_ten_mistakes_are_shown(tmp_path):
+    with pytest.raises(ConfigError, match=r"line 17: .*\nand 15 more\.$"):
+        read(tmp_path, CLEAN + "".join(f"key{number}: 1\n" for number in range(25)))
 
 
 @pytest.mark.parametrize(
@@ -165,7 +200,7 @@ def loads_or_is_refused(*arguments):
     try:
         config = load_config(*arguments)
     except ConfigError as failure:
-        return len(str(failure)) < 600
+        return max(map(len, str(failure).splitlines())) < 600
     return config.recipe(are_images=True).model is config.model
 
 

@@ -13,7 +13,6 @@ from imgcls.core.decoding import Decoding
 from imgcls.data.identity import short_hash
 from imgcls.data.images.colour import in_srgb, on_background
 from imgcls.data.images.deep import Bands, Page, bands_of, orientation_of, png_content
-from imgcls.data.images.formats import SIGNATURE_BYTES as SIGNATURE_BYTES
 from imgcls.data.images.formats import (
     UnreadableImageError,
     explained,
@@ -21,7 +20,6 @@ from imgcls.data.images.formats import (
     open_with_pillow,
     room_for,
 )
-from imgcls.data.images.formats import format_of as format_of
 from imgcls.data.images.levels import eight_bit, pick_bands, which_bands, with_blue
 from imgcls.data.images.traits import ORDINARY, Traits, depth_traits, hidden_by
 
