@@ -1,5 +1,6 @@
 """Labelling new images with a saved run. The training data is not needed."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +80,10 @@ class Labelled:
         return {"predictions": self.entries(), "skipped": [list(entry) for entry in self.skipped]}
 
 
+def _is_file(item: Any) -> bool:
+    return isinstance(item, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(item, "read")
+
+
 def _neighbour(neighbour: dict[str, Any]) -> str:
     mirrored = "mirrored, " if neighbour["mirrored"] else ""
     return f"{neighbour['path']} ({mirrored}{neighbour['label']}, at {neighbour['distance']:.4g})"
@@ -120,10 +125,8 @@ class Predictor:
         self, images: Any, skip_unreadable: bool, settings: DataSettings | None
     ) -> tuple[Samples, Sequence[str], Skipped]:
         shape, decoding = self.pipeline.shape, self.pipeline.decoding
-        images = [images] if isinstance(images, str | Path) else images
-        if isinstance(images, Sequence) and images and all(isinstance(item, str | Path) for item in images):
-            return load_unlabelled(
-                [Path(item) for item in images], shape, skip_unreadable, decoding, settings
-            )
+        images = [images] if _is_file(images) else images
+        if isinstance(images, Sequence) and any(map(_is_file, images)):
+            return load_unlabelled(images, shape, skip_unreadable, decoding, settings)
         samples = samples_from_arrays(images, shape, decoding)
         return samples, [str(row) for row in range(len(samples))], ()

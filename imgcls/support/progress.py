@@ -78,7 +78,7 @@ def _plain_lines(title: str, total: int | None, unit: str) -> Advance:
             done += count
             if time.monotonic() >= due:
                 line = f"{title}: {done:,}{f' of {total:,}' if total else ''} {unit}"
-                if total and 0 < done < total:
+                if total and total / 20 < done < total:  # any sooner, and start-up would set the pace
                     line += f", about {(time.monotonic() - start) * (total / done - 1):,.0f} s left"
                 say(line)
                 wait *= 1.5
