@@ -18,7 +18,7 @@ from imgcls.data.identity import linked_rows, row_ids, text_ids
 from imgcls.support.cache import cached_array, content_key
 from imgcls.support.threads import single_threaded_blas, spans
 
-_METHOD = "grouping 2"
+_METHOD = "grouping 3"
 """Part of the cache's keys: it must change with anything that changes a result."""
 _EXPORT_NAME = re.compile(r"([^/\\]+)\.rf\.[0-9A-Za-z]+\.\w+$")
 _FEWEST_PIXELS = 256

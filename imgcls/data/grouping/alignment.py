@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.data.grouping.filters import SIDE, Floats, Greys, blur, in_blocks
+from imgcls.support.progress import progress
 from imgcls.support.threads import map_threads, spans
 
 Planes = NDArray[np.int8]
@@ -46,17 +47,15 @@ class Aligner:
         self.shapes = in_blocks(lambda grey: _band(grey, *_SHAPES), greys)
         self.details = in_blocks(lambda grey: np.stack([_band(grey, *b) for b in _DETAILS], axis=1), greys)
 
-    def distances(
-        self, moving: NDArray[np.intp], fixed: NDArray[np.intp], starts: Floats, hopeless: float
-    ) -> Floats:
+    def distances(self, pairs: NDArray[np.intp], starts: Floats, hopeless: float) -> Floats:
         """For each pair, 1 − the correlation of their detail: 0 for one picture, and near 1 for strangers.
 
-        `starts` holds P×2×3 guesses at the map from the fixed picture's pixels to the moving one's. A pair
-        whose broad shapes are farther apart than `hopeless` gets 1, for half the work.
+        `pairs` is 2×P: a moving picture over a fixed one. `starts` holds P×2×3 guesses at the map from the
+        fixed one's pixels. A pair whose shapes are farther apart than `hopeless` gets 1, for half the work.
         """
 
         def measure(span: slice) -> Floats:
-            first, second = moving[span], fixed[span]
+            first, second = pairs[:, span]
             warps, distances = _overlaid(self.shapes[first], self.shapes[second], starts[span], _ROUGH)
             kept, distances = distances < hopeless, np.ones_like(distances)
             if kept.any():
@@ -64,9 +63,12 @@ class Aligner:
                 source = self.details[first[kept], (area > _ZOOMED).astype(np.intp)]
                 target = self.details[second[kept], (area < 1 / _ZOOMED).astype(np.intp)]
                 distances[kept] = _overlaid(source, target, warps[kept], _FINE)[1]
+            advance(len(first))
             return distances
 
-        return np.concatenate([np.empty(0, np.float32), *map_threads(measure, spans(len(moving), _BLOCK))])
+        with progress("Comparing look-alikes", len(starts), "pairs") as advance:
+            blocks = map_threads(measure, spans(len(starts), _BLOCK))
+        return np.concatenate([np.empty(0, np.float32), *blocks])
 
 
 def _band(grey: Floats, finest: float, broadest: float, reach: float) -> Planes:
@@ -100,9 +102,9 @@ def _sampled(planes: Floats, warps: Floats, level: _Level, stride: int) -> tuple
     corner = (np.floor if level.bilinear else np.rint)(shares, out=wanted)
     starts = np.arange(len(planes), dtype=np.float32)[:, None] * SIDE**2
     places, flat = (corner[1] * SIDE + corner[0] + starts).astype(np.intp), planes.ravel()
-    upper = flat.take(places, mode="wrap")
+    upper = flat.take(places, mode="clip")
     if level.bilinear:
-        upper_right, lower, lower_right = (flat[by:].take(places, mode="wrap") for by in (1, SIDE, SIDE + 1))
+        upper_right, lower, lower_right = (flat[by:].take(places, mode="clip") for by in (1, SIDE, SIDE + 1))
         shares -= corner
         upper += (upper_right - upper) * shares[0]
         lower += (lower_right - lower) * shares[0]

@@ -1,4 +1,7 @@
-"""One photograph saved in two formats, such as a phone's HEIC and the JPEG made from it."""
+"""One photograph saved in two formats, such as a phone's HEIC and the JPEG made from it.
+
+The splits of format-1 runs were drawn from these hashes, so the results must stay as they are.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

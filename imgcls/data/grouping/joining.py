@@ -19,8 +19,9 @@ Sets = NDArray[np.int64]
 
 class Rule(NamedTuple):
     farthest: float
+    backgrounds: tuple[float, float]
     ratios: tuple[float, float]
-    """The most that a pair's distance may be of its background: where that is near, and where it is far."""
+    """The most that a pair's distance may be of its background, at each of `backgrounds`; linear between."""
     gaps: tuple[float, ...]
     """Distances at which to look for families that nothing else comes near."""
     largest_share: float
@@ -28,12 +29,11 @@ class Rule(NamedTuple):
 
 
 _FEWEST_SETS = 6
-COPIES = Rule(0.25, (0.1, 0.25), (0.1, 0.25), 1 / _FEWEST_SETS)
-LOOKALIKES = Rule(FARTHEST, (0.55, 0.55), (0.3, 0.35, 0.42, FARTHEST), 0.02)
+COPIES = Rule(0.25, (0.4, 0.9), (0.1, 0.25), (0.1, 0.25), 1 / _FEWEST_SETS)
+LOOKALIKES = Rule(FARTHEST, (0.05, 0.2), (0.25, 0.55), (0.3, 0.35, 0.42, FARTHEST), 0.02)
 SIGNED_COPIES = COPIES._replace(gaps=(0.05,))
 """For signatures, which have less detail to tell pictures apart by."""
 
-_NEAR_FAR = (0.4, 0.9)
 _TIGHTNESS = 1.75
 _CORE_SHARE = 0.75
 _FIRM_RATIO = 0.4
@@ -48,7 +48,7 @@ def join(pairs: Pairs, rule: Rule, start: Sets | None = None) -> Sets:
     sets = components(count, np.hstack([np.stack([every, family]) for family in families]))
 
     backgrounds = np.sqrt(pairs.background[pairs.ends].prod(axis=0))
-    ratios, allowed = pairs.distances / backgrounds, np.interp(backgrounds, _NEAR_FAR, rule.ratios)
+    ratios, allowed = pairs.distances / backgrounds, np.interp(backgrounds, rule.backgrounds, rule.ratios)
     close = np.flatnonzero((pairs.distances < rule.farthest) & (ratios < allowed))
     close = close[np.argsort(ratios[close], kind="stable")]
     limit = max(rule.largest_share * count, _modest_size(count))
@@ -71,7 +71,7 @@ def _families(pairs: Pairs, gap: float) -> Sets:
     # Cut-outs of one kind, such as trousers, share their outline and little else.
     family &= (sizes <= _modest_size(count)) | (2 * np.bincount(whole, pairs.cut_out, count) < sizes)
     # A collection that is only a few families is showing its classes, and could not be split if they held.
-    if np.square(np.where(family, sizes, 0) / count).sum() > 1 / _FEWEST_SETS:
+    if np.square(sizes / count).sum() > 1 / _FEWEST_SETS:
         family &= sizes <= count / _FEWEST_SETS
     return np.where(family[whole], whole, np.arange(count))
 

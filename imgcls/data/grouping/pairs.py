@@ -42,50 +42,60 @@ def background_rank(count: int) -> int:
 
 def measure_pairs(greys: Greys) -> Pairs:
     """`greys` must be distinct and in random order."""
-    every = np.arange(len(greys))
-    with progress("Finding look-alikes", 3 * len(greys), "steps") as advance:
-        descriptors, aligner = Descriptors(greys), Aligner(greys)
-        plain = np.concatenate([descriptors.of(every[span], 1)[:, 0] for span in spans(len(greys), _QUERIES)])
-        advance(len(greys))
+    survey, every = _Survey(greys), np.arange(len(greys))
+    rows, views = survey.search(every, every, every)
+    survey.measure(every, rows[:, :_CANDIDATES], views[:, :_CANDIDATES])
+    survey.look_outside_families()
 
-        def search(known: NDArray[np.intp], asked: NDArray[np.intp], owners: NDArray[np.intp]) -> Neighbours:
-            index = Index(plain[known], owners[known])
-            blocks = [asked[span] for span in spans(len(asked), min(_QUERIES, max(64, len(asked) // 8)))]
-            found = map_threads(lambda rows: index.search(descriptors.of(rows), owners[rows]), blocks)
-            places, views = map(np.concatenate, zip(*found, strict=True))
-            return Neighbours(np.where(places < 0, -1, known[places]), views)
+    rank, background = background_rank(len(greys)), np.ones(len(greys), np.float32)
+    paired = np.unique(survey.ends)
+    crowd = np.ix_(paired, [rank - 1, rank + rank // 2 - 1])
+    background[paired] = survey.measure(paired, rows[crowd], views[crowd], hopeless=np.inf).mean(axis=1)
+    cut_out = in_blocks(lambda grey: ((grey <= 8) | (grey >= 247)).mean(axis=(1, 2)) > 1 / 3, greys)
+    return Pairs(survey.ends, survey.distances, background, cut_out)
 
-        def measure(asked: Rows, rows: Rows, views: Rows, hopeless: float = _HOPELESS) -> Floats:
-            found, distances = rows >= 0, np.ones(rows.shape, np.float32)
-            moving = np.broadcast_to(asked[:, None], rows.shape)[found]
-            distances[found] = aligner.distances(moving, rows[found], VIEWS[views[found]], hopeless)
-            near = distances < FARTHEST
-            ends.append(np.stack([asked[np.nonzero(near)[0]], rows[near]]))
-            lengths.append(distances[near])
-            return distances
 
-        ends: list[NDArray[np.intp]] = []
-        lengths: list[Floats] = []
-        rows, views = search(every, every, every)
-        advance(len(greys))
-        measure(every, rows[:, :_CANDIDATES], views[:, :_CANDIDATES])
+class _Survey:
+    """Searches and measures, and collects every pair that is nearer than `FARTHEST`."""
 
-        # Many copies of one picture fill each other's lists, so some of them look again, outside their set.
-        owners = every
+    def __init__(self, greys: Greys) -> None:
+        self.every = np.arange(len(greys))
+        self.descriptors, self.aligner = Descriptors(greys), Aligner(greys)
+        blocks = (self.every[span] for span in spans(len(greys), _QUERIES))
+        self.vectors = np.concatenate(map_threads(lambda rows: self.descriptors.of(rows, 1)[:, 0], blocks))
+        self.ends, self.distances = np.empty((2, 0), np.intp), np.empty(0, np.float32)
+
+    def search(self, known: Rows, asked: Rows, owners: Rows) -> Neighbours:
+        index = Index(self.vectors[known], owners[known])
+        with progress("Finding look-alikes", len(asked), "images") as advance:
+
+            def search_block(span: slice) -> Neighbours:
+                advance(len(asked[span]))
+                return index.search(self.descriptors.of(asked[span]), owners[asked[span]])
+
+            found = map_threads(search_block, spans(len(asked), _QUERIES))
+        places, views = map(np.concatenate, zip(*found, strict=True))
+        return Neighbours(np.where(places < 0, -1, known[places]), views)
+
+    def measure(self, asked: Rows, rows: Rows, views: Rows, hopeless: float = _HOPELESS) -> Floats:
+        """The distance from each of `asked` to each of its `rows`; 1 where there is no row."""
+        found, distances = rows >= 0, np.ones(rows.shape, np.float32)
+        ends = np.stack([asked[np.nonzero(found)[0]], rows[found]])
+        distances[found] = self.aligner.distances(ends, VIEWS[views[found]], hopeless)
+        self.ends = np.hstack([self.ends, ends[:, distances[found] < FARTHEST]])
+        self.distances = np.hstack([self.distances, distances[distances < FARTHEST]])
+        return distances
+
+    def look_outside_families(self) -> None:
+        """Many copies of one picture fill each other's lists, so some of them search again among the rest."""
+        every, earlier = self.every, np.ones(len(self.every))
         for _ in range(_ROUNDS):
-            joined = components(len(greys), np.hstack(ends)[:, np.hstack(lengths) < _CLOSE])
-            sizes = np.bincount(joined)[joined]
-            sampled = (joined == every) | (every % _CANDIDATES == 0)
-            asked = every[sampled & (sizes >= _CANDIDATES) & (sizes >= 1.5 * np.bincount(owners)[owners])]
+            families = components(len(every), self.ends[:, self.distances < _CLOSE])
+            sizes = np.bincount(families)[families]
+            crowded, sampled = sizes >= _CANDIDATES, (families == every) | (every % _CANDIDATES == 0)
+            asked = every[crowded & sampled & (sizes >= 1.5 * earlier)]
             if not len(asked):
-                break
-            owners = joined
-            others, their_views = search(every[sampled | (sizes < _CANDIDATES)], asked, owners)
-            measure(asked, others[:, :2], their_views[:, :2])
-
-        rank, background = background_rank(len(greys)), np.ones(len(greys), np.float32)
-        paired, ranks = np.unique(np.hstack(ends)), [rank - 1, rank + rank // 2 - 1]
-        background[paired] = measure(paired, rows[paired][:, ranks], views[paired][:, ranks], 2).mean(axis=1)
-        advance(len(greys))
-    cut_out = in_blocks(lambda grey: (np.abs(grey - 127.5) > 119).mean(axis=(1, 2)) > 1 / 3, greys)
-    return Pairs(np.hstack(ends), np.hstack(lengths), background, cut_out)
+                return
+            rows, views = self.search(every[sampled | ~crowded], asked, families)
+            self.measure(asked, rows[:, :2], views[:, :2])
+            earlier = sizes

@@ -59,7 +59,7 @@ class Index:
         flat, owners = _whole_numbers(queries.reshape(-1, width)), owners.repeat(views)
         homes = _nearest(flat[:, :-1], self.centroids)
         best, order = np.empty((len(flat), LANES), np.float32), np.argsort(homes, kind="stable")
-        # A last column makes each score's fraction the row's place in its lane, which the maximum carries along.
+        # The last column makes each score's fraction the row's place in its lane, so a maximum tells both.
         places = np.arange(self.cells.shape[1]).repeat(LANES) / _WHOLE_DEPTH
         for asking in np.split(order, np.flatnonzero(np.diff(homes[order])) + 1):
             members = self.cells[homes[asking[0]]].ravel()
