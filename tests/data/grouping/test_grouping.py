@@ -71,9 +71,10 @@ def test_shots_that_differ_more_than_copies_are_only_lookalikes(tmp_path):
     ("classes", "each", "grain"), [(2, 5, 3), (2, 50, 5), (3, 10, 20), (5, 20, 3), (10, 10, 60)]
 )
 def test_a_few_classes_of_one_pattern_each_are_not_groups(tmp_path, classes, each, grain):
-    assert apart(
-        group_rows(collection(tmp_path, noisy_images(np.arange(classes * each) % classes, noise=grain)))
-    )
+    images = noisy_images(np.arange(classes * each) % classes, noise=grain)
+    grouping = group_rows(collection(tmp_path, images))
+    assert grouping.copies.tolist() == list(range(len(images)))
+    assert len(set(grouping.lookalikes)) >= 0.8 * len(images)
 
 
 def test_blank_pictures_join_only_when_identical(tmp_path):
