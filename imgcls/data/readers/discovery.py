@@ -16,6 +16,8 @@ from imgcls.data.readers.manifest import MANIFEST_SUFFIXES, Manifest, read_manif
 from imgcls.data.readers.sheet import Sheet, peek_at_sheet, read_sheet
 from imgcls.data.settings import DataSettings
 
+_SUFFIXES = tuple(suffix for suffix in MANIFEST_SUFFIXES if suffix != ".json")
+"""A .json file is mostly something else, so it is read only where it is named."""
 _SHEETS_PER_FOLDER = 40
 """A folder with more has one for each image, such as its boxes or its caption."""
 _PLACEHOLDER_ROWS = 10
@@ -23,7 +25,7 @@ _PLACEHOLDER_ROWS = 10
 
 def sheets_among(others: Sequence[str]) -> list[str]:
     """The files that might be manifests, by their names."""
-    names = [name for name in others if name.lower().endswith(MANIFEST_SUFFIXES)]
+    names = [name for name in others if name.lower().endswith(_SUFFIXES)]
     kinds = [(folder, name[-4:]) for name, folder in zip(names, folders_of(names), strict=True)]
     counts = Counter(kinds)
     return [

@@ -74,10 +74,21 @@ def _refuse_combinations(sheet: Sheet, place: int, labels: list[str]) -> None:
             )
 
 
+def _spaced_alike(labels: list[str]) -> list[str]:
+    """Labels that differ only in what cannot be seen, such as a non-breaking space, are one."""
+    values = sorted(set(labels), key=lambda value: (not value.isascii(), len(value), value))
+    first: dict[str, str] = {}
+    spelt = {
+        value: first.setdefault(" ".join(value.replace("\u200b", "").split()), value) for value in values
+    }
+    return labels if len(first) == len(values) else [spelt[label] for label in labels]
+
+
 def checked_labels(source: str, names: Sequence[str], labels: list[str], settings: DataSettings) -> list[str]:
     """The labels of a whole set, which may come from several manifests."""
     if _as_written(settings):
         return labels
+    labels = _spaced_alike(labels)
     values = dict.fromkeys(labels)
     number_of = {value: str(int(match[1])) for value in values if (match := _WHOLE_NUMBER.fullmatch(value))}
     if settings.label_type == "number":

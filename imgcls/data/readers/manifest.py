@@ -17,7 +17,7 @@ from imgcls.data.readers.sheet import Sheet, read_sheet
 from imgcls.data.settings import DataSettings
 from imgcls.support.progress import say
 
-MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".jsonl", ".ndjson")
+MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".jsonl", ".ndjson", ".json")
 NO_LABEL = "no label yet"
 
 

@@ -24,6 +24,7 @@ _SPACED = re.compile(
     rf"""(?:"([^"]+)"|(.+?\.(?:{"|".join(sorted(IMAGE_SUFFIXES))}))(?!\S)|(\S+))\s*(.*)""", re.IGNORECASE
 )
 """A file, which may have spaces in its name, and the rest of the line."""
+_BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]]++|(?:#|//|```).*+)*+")
 
 Row = tuple[int, list[str]]
 """A line number, and the cells without surrounding space."""
@@ -49,7 +50,7 @@ def peek_at_sheet(path: Path, settings: DataSettings) -> Sheet:
     with path.open("rb") as file:
         start = file.read(_START_BYTES)
     _refuse_pointer(path, start)
-    text = _tidy(start.decode(settings.encoding, "ignore").replace("\0", ""))
+    text = _tidy(start.decode(settings.encoding, "ignore"))
     return _parsed(path, text.rpartition("\n")[0] if len(start) == _START_BYTES else text, settings, False)
 
 
@@ -57,8 +58,7 @@ def decoded(path: Path, data: bytes, settings: DataSettings) -> str:
     _refuse_pointer(path, data)
     try:
         text = data.decode(settings.encoding)
-        place = text.find("\0")
-        line = text.count("\n", 0, place) + 1 if place >= 0 else 0
+        line = int(text.count("\0", 0, 64) > len(text[:64]) / 4)  # UTF-16 has a zero byte for each letter
     except UnicodeError as failure:
         line = data.count(b"\n", 0, getattr(failure, "start", 0)) + 1
     if line:
@@ -76,13 +76,15 @@ def _refuse_pointer(path: Path, start: bytes) -> None:
 
 
 def _tidy(text: str) -> str:
-    """Plain line ends, and no byte-order marks: each of two joined files may have had one."""
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    """Plain line ends, no padding, and no byte-order marks: each of two joined files may have had one."""
+    return (
+        text.replace("\ufeff", "").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    )
 
 
 def _parsed(path: Path, text: str, settings: DataSettings, whole: bool) -> Sheet:
-    if re.match(r"(\s*(#|//).*\n)*\s*\{", text):
-        return _json_lines(path, text)
+    if (gap := _BETWEEN_OBJECTS.match(text)) and re.compile(r'\{\s*"').match(text, gap.end()):
+        return _json(path, text)
     start = text[: csv.field_size_limit() - 1]
     tops = {mark: list(islice(_delimited(path, start, mark), _ROWS_BEFORE_HEADER)) for mark in DELIMITERS}
     tops[" "] = _spaced(path, start.split("\n")[:_ROWS_BEFORE_HEADER])
@@ -207,22 +209,22 @@ def _exists(path: Path) -> bool:
         return False
 
 
-def _json_lines(path: Path, text: str) -> Sheet:
-    lines, records = [], []
-    parse = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None).decode
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        if not line or line.startswith(("#", "//")):
-            continue
+def _json(path: Path, text: str) -> Sheet:
+    """An object on each line, or one list of objects. The keys are the headings."""
+    parse = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None).raw_decode
+    lines, records, line, counted, end = [], [], 1, 0, 0
+    while (gap := _BETWEEN_OBJECTS.match(text, end)) and (start := gap.end()) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
         try:
-            record = parse(line.removesuffix(","))
+            record, end = parse(text, start)
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict):
             raise ImgclsError(
-                f"{path}, line {number}: this is not one whole JSON object. "
-                'Write each image on a line of its own, as in {"path": "1.jpg", "label": "cat"}.'
+                f"{path}, line {line}: this is not one whole JSON object. "
+                'Write each image on a line of its own, as in {"path": "1.jpg", "label": "cat"}'
             )
-        lines.append(number)
+        lines.append(line)
         records.append({key.strip(): value for key, value in record.items()})
     headings = list(dict.fromkeys(key for record in records for key in record))
     columns = [[_cell(record.get(heading)) for record in records] for heading in headings]
@@ -232,4 +234,4 @@ def _json_lines(path: Path, text: str) -> Sheet:
 def _cell(value: object) -> str:
     if isinstance(value, list) and len(value) < 2:
         value = value[0] if value else None
-    return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
+    return "" if value is None else value.strip("\0").strip() if isinstance(value, str) else json.dumps(value)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import pytest
 
@@ -183,6 +184,22 @@ def test_several_labels_in_one_hot_columns_or_on_separate_rows(table):
     assert classes(path, **advice(path, "line 3: this image has several labels")[0]) == {"1": 6}
     path = table("path,label", f"{FILES},{{c}}\n{FILES},old")
     assert classes(path, **advice(path, "several labels to")[0])["old"] == 6
+
+
+def test_labels_that_differ_only_in_unseen_characters_are_one(table):
+    path = table("path,label", FILES + ",red {c}")
+    path.write_text(path.read_text().replace("red oak", "red\xa0oak", 1).replace("elm", "elm\0", 1), "utf-8")
+    assert classes(path) == {"red oak": 3, "red elm": 3}
+
+
+def test_a_json_list_and_a_broken_object(tmp_path):
+    path = lay(tmp_path, FILES) / "list.json"
+    text = json.dumps([{"path": name, "label": c} for name, (c, _) in expected(FILES).items()], indent=1)
+    path.write_text(text)
+    assert read(path) == expected(FILES)
+    path.write_text(text.replace('"elm"', "elm"))
+    with pytest.raises(ImgclsError, match="line 6: this is not one whole JSON object"):
+        listed(path)
 
 
 def test_labels_of_several_words_are_one_label(table):
