@@ -3,9 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 
 from imgcls.core.errors import ImgclsError
 from imgcls.data.dataset import Skipped
@@ -14,31 +12,10 @@ from imgcls.support.progress import say
 _EXAMPLES = 3
 _LISTED = 10
 _NOT_PLAIN_YAML = re.compile(r"^[^\w^(/.]|: | #|[:\s]$|^(?i:null)$")
-_said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 
 
 class NoLabelsError(ImgclsError):
     """There may be images, but nothing labels them."""
-
-
-@contextmanager
-def each_notice_once() -> Iterator[None]:
-    """Spans one command, however often that loads its data. It nests, and also serves as a decorator."""
-    outer = _said.get()
-    token = _said.set(set() if outer is None else outer)
-    try:
-        yield
-    finally:
-        _said.reset(token)
-
-
-def mention(message: str) -> None:
-    """Say something about the data, unless this command has said it already."""
-    if (said := _said.get()) is not None:
-        if message in said:
-            return
-        said.add(message)
-    say(message)
 
 
 def setting(key: str, value: object) -> str:
@@ -68,7 +45,7 @@ def some_of(names: Sequence[str]) -> str:
 
 def mention_left_out(paths: Sequence[str], why: str) -> None:
     if paths:
-        mention(f"Left out ({why}): {some_of(paths)}")
+        say(f"Left out ({why}): {some_of(paths)}")
 
 
 def refuse_unreadable(unreadable: Skipped, readable: int, source: str, allowed: bool, switch: str) -> None:

@@ -1,8 +1,10 @@
 """Which columns of a manifest hold the files, the labels, the splits and the groups."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from imgcls.core.errors import ImgclsError, SettingError
 from imgcls.data.dataset import SPLITS, TEST, TRAIN
@@ -13,9 +15,9 @@ from imgcls.data.readers.sheet import Sheet
 from imgcls.data.settings import DataSettings
 from imgcls.support.progress import say
 
-FLAGS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "t"), True),
-    **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n", "f", ""), False),
+_FLAG_WORDS = {
+    **dict.fromkeys(("true", "yes", "y", "t"), True),
+    **dict.fromkeys(("false", "no", "n", "f", ""), False),
 }
 AUDIT_HEADINGS = frozenset({"suggestedlabel", "problem"})
 """What `check --manifest` writes beside the data's own columns."""
@@ -36,6 +38,19 @@ class Roles:
     """One column, several one-hot columns, or none."""
     split: int | None
     group: int | None
+
+
+@lru_cache(maxsize=64)
+def flag(cell: str) -> bool | None:
+    """True or false, if the cell says so in words or as 1 or 0."""
+    try:
+        return {1.0: True, 0.0: False}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return _FLAG_WORDS.get(cell.lower())
+
+
+def _share_of_flags(cells: Sequence[str]) -> float:
+    return sum(count for cell, count in Counter(cells).items() if flag(cell) is not None) / len(cells)
 
 
 def named_column(sheet: Sheet, role: str, settings: DataSettings) -> int | None:
@@ -93,7 +108,10 @@ def file_columns(sheet: Sheet, settings: DataSettings, finds: Callable[[Sequence
 
 def _may_be_ids(sheet: Sheet, place: int, cells: list[str]) -> bool:
     """Any column of numbers matches numbered files, so there the heading or the place must agree."""
-    if not all(cell.isdecimal() for cell in cells):
+    heading = vocabulary.plain(sheet.headings[place])
+    if any(heading in vocabulary.HEADINGS[role] for role in ("label", "split", "group")):
+        return False
+    if 2 * sum(map(str.isdecimal, cells)) < len(cells):
         return True
     if not sheet.header_line:
         return place == 0
@@ -149,9 +167,7 @@ def _named_labels(sheet: Sheet, settings: DataSettings) -> list[int]:
 def _only_candidate(sheet: Sheet, free: list[int]) -> list[int]:
     """The one column, or the one set of one-hot columns, whose values repeat as classes do."""
     free = [place for place in free if _may_be_labels(sheet, place)]
-    flags = [
-        p for p in free if sheet.header_line and {c.lower() for c in set(sheet.columns[p])} <= set(FLAGS)
-    ]
+    flags = [p for p in free if sheet.header_line and _share_of_flags(sheet.columns[p]) > 0.9]
     readings = [[place] for place in free if place not in flags or len(flags) == 1]
     if len(flags) > 1:
         readings.append(flags)
@@ -178,7 +194,7 @@ def _may_be_labels(sheet: Sheet, place: int) -> bool:
     values = set(cells)
     measured = sheet.header_line and set(vocabulary.words(heading) or ["-"]) <= _MEASURES
     continuous = len(values) > _GRADES and any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", each) for each in values)
-    repeats = 3 * len(values) <= 2 * len(cells) or {value.lower() for value in values} <= set(FLAGS)
+    repeats = 3 * len(values) <= 2 * len(cells) or _share_of_flags(cells) == 1
     return repeats and not (
         continuous or (measured and len(heading) > 1) or any(map(has_image_suffix, values))
     )
@@ -202,9 +218,7 @@ def _holds_splits(sheet: Sheet, place: int) -> bool:
 def _flagged_split(sheet: Sheet, place: int) -> int | None:
     """The split of the rows that are true in a column such as `is_valid`."""
     split = vocabulary.split_mentioned(sheet.headings[place])
-    return (
-        split if split is not None and {c.lower() for c in set(sheet.columns[place])} <= set(FLAGS) else None
-    )
+    return split if split is not None and _share_of_flags(sheet.columns[place]) == 1 else None
 
 
 def splits_in(sheet: Sheet, place: int | None, rows: Sequence[int]) -> list[int] | None:
@@ -213,7 +227,7 @@ def splits_in(sheet: Sheet, place: int | None, rows: Sequence[int]) -> list[int]
         return None
     if (flagged := _flagged_split(sheet, place)) is not None:
         other = TEST if flagged == TRAIN else TRAIN
-        return [flagged if FLAGS[cell.lower()] else other for cell in cells]
+        return [flagged if flag(cell) else other for cell in cells]
     split_of = vocabulary.splits_among(set(cells))
     for row, cell in zip(rows, cells, strict=True):
         if cell not in split_of:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from imgcls.core.errors import ImgclsError
 from imgcls.data.notices import choice_between, setting, some_of
 from imgcls.data.readers import vocabulary
-from imgcls.data.readers.columns import FLAGS
+from imgcls.data.readers.columns import flag
 from imgcls.data.readers.sheet import Sheet
 from imgcls.data.settings import DataSettings
 
@@ -19,7 +19,7 @@ _ONE_CLASS = "imgcls gives each image one class."
 def cells_in(sheet: Sheet, place: int, settings: DataSettings) -> list[str]:
     """A column without the `'` that keeps a spreadsheet from running a cell."""
     cells = sheet.columns[place]
-    if settings.layout == "literal":
+    if settings.layout == "literal" or "'" not in "".join(cells):
         return cells
     return [cell[1:] if cell[:1] == "'" and _GUARDED_FORMULA.match(cell) else cell for cell in cells]
 
@@ -43,17 +43,17 @@ def _from_one_hot(sheet: Sheet, places: list[int]) -> list[str]:
     for place in places:
         heading = sheet.headings[place]
         for row, cell in enumerate(sheet.columns[place]):
-            if (flag := FLAGS.get(cell.lower())) is None:
+            if (is_set := flag(cell)) is None:
                 raise ImgclsError(
                     f"{sheet.path}, line {sheet.lines[row]}: {heading} is {cell!r}. Write 0 or 1."
                 )
-            if flag and labels[row]:
+            if is_set and labels[row]:
                 raise ImgclsError(
                     f"{sheet.path}, line {sheet.lines[row]}: this image has several labels, "
                     f"{labels[row]} and {heading}. {_ONE_CLASS} Keep one, or learn a single column as yes or "
                     f"no, as with {setting('columns.label', heading)}"
                 )
-            if flag:
+            if is_set:
                 labels[row] = heading
     return ["" if vocabulary.plain(label) in ("unlabeled", "unlabelled") else label for label in labels]
 

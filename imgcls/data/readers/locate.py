@@ -47,7 +47,8 @@ class Locator:
             if any(matches := self._matches(names)):
                 return self._chosen(manifest, own, names, matches, labels, splits)
             start = self._start_for(names, further)
-        return [self._spelt(own if start is None else start, name) for name in names]
+        start = own if start is None else start
+        return [name if name.isascii() and not start else self._spelt(start, name) for name in names]
 
     def _prefix(self, folder: Path) -> str:
         inside = folder.is_relative_to(self.root) or folder == self.root.parent

@@ -64,7 +64,7 @@ def _pixel_table(path: Path, settings: DataSettings) -> PixelTable | None:
         return None
     delimiter = max(DELIMITERS, key=top[wide[-1]].count)
     rows = [(n + 1, _cells(line, delimiter)) for n, line in enumerate(top) if line.strip(DELIMITERS + " \n")]
-    last = rows[-1][1]
+    last = _cells(top[wide[-1]], delimiter)
     line, first = next(
         row for row in rows if len(row[1]) >= len(last) and sum(map(bool, row[1])) > len(last) / 2 - 1
     )

@@ -144,10 +144,10 @@ def _first_row(tops: dict[str, list[Row]], settings: DataSettings) -> tuple[str,
     usual = Counter(filled).most_common(1)[0][0]
     if 2 * files(mark) >= len(rows):
         place = next(n for n, (_, cells) in enumerate(rows) if any(map(has_image_suffix, cells)))
-        above = rows[place - 1][1] if place else []
-        is_header = len(above) >= len(rows[place][1]) and filled[place - 1] >= min(usual, 2)
+        line, above = next((row for row in rows[:place][::-1] if any(map(plain, row[1]))), (0, []))
+        is_header = len(above) >= len(rows[place][1]) and sum(map(bool, above)) >= min(usual, 2)
         is_header = is_header and (mark != " " or _spaced_headings(above))
-        return mark, rows[place - is_header], is_header
+        return mark, (line, above) if is_header else rows[place], is_header
     # A header is followed at once by its rows, and a title mostly by an empty line.
     starts = [n for n in range(len(rows)) if filled[n] >= min(usual, 2) and len(rows[n][1]) >= usual]
     place = next((n for n, m in pairwise(starts) if rows[m][0] == rows[n][0] + 1), starts[0])

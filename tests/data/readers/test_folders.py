@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from imgcls.core.decoding import Decoding
 from imgcls.core.errors import ImgclsError
 from imgcls.data.images import batches as decoding
 from imgcls.data.load import load_labelled
+from imgcls.data.settings import DataSettings
+from imgcls.support.cache import read_bundle
 from tests.data.samples import labelled, load, names, noise, scene, write, write_two_classes
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs links and named pipes")
@@ -150,7 +153,8 @@ def test_changed_added_and_removed_files_are_noticed_and_nothing_else_is_decoded
     shutil.move(data / "a" / "0.png", data / "b" / "0.png")
     assert labelled(load(data))["b/0.png"] == "b"
     assert np.array_equal(first.samples.store[2], noise(2))  # what was loaded earlier stays as it was
-    assert sys.platform == "win32" or len(list(cold_cache.rglob("*.bundle"))) == 1
+    copies = [path for path in cold_cache.rglob("*.bundle") if "pixels" in read_bundle(path)]
+    assert sys.platform == "win32" or len(copies) == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps no time of last change")
@@ -184,10 +188,10 @@ def test_other_labelled_data_is_its_test_split_or_all_of_it(tmp_path):
         (tmp_path, ["test/b/1.png", "test/b/2.png"]),
         (tmp_path / "test", ["b/1.png", "b/2.png"]),
     ):
-        dataset = load_labelled(str(source), (10, 20, 1), False)
+        dataset = load_labelled(DataSettings(source=str(source)), (10, 20, 1), Decoding())
         assert (names(dataset, dataset.test), dataset.samples.shape) == (expected, (10, 20, 1))
     with pytest.raises(ImgclsError, match="takes feature vectors of length 5"):
-        load_labelled(str(tmp_path), (5,), False)
+        load_labelled(DataSettings(source=str(tmp_path)), (5,), Decoding())
 
 
 def test_sources_that_are_not_data(tmp_path):
