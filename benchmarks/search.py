@@ -1,4 +1,4 @@
-"""The exact search beside NumPy, FAISS and scikit-learn: `python -m benchmarks.search [CASE...]`."""
+"""The exact search beside NumPy, FAISS, NumKong and scikit-learn: `python -m benchmarks.search [CASE...]`."""
 
 import json
 import os
@@ -25,20 +25,19 @@ class Case(NamedTuple):
     sides: Callable[[], inputs.Sides]
     metric: str
     k: int = 10
-    target: float | None = None
-    """By default 2× where the peer takes over 2 s, and otherwise 1×."""
+    target: float = 2
 
 
 CASES = {
-    "l2": Case(inputs.cifar10, "l2", target=10),
-    "l1": Case(inputs.cifar10, "l1", target=100),
+    "l2": Case(inputs.cifar10, "l2", target=20),
+    "l1": Case(inputs.cifar10, "l1", target=200),
     "cosine": Case(inputs.cifar10, "cosine"),
     "noise-l2": Case(inputs.noise, "l2", target=3),
     "noise-l1": Case(inputs.noise, "l1", target=20),
     "gaussian": Case(partial(inputs.gaussian, 384), "l2"),
     "fashion": Case(inputs.fashion, "l2", k=1),
-    "96x96": Case(partial(inputs.mosaics, 96, 5000, 4000), "l2"),
-    "224x224": Case(partial(inputs.mosaics, 224, 2000, 1000), "l2"),
+    "96x96": Case(partial(inputs.photographs, 96, 5000, 4000), "l2"),
+    "224x224": Case(partial(inputs.photographs, 224, 2000, 1000), "l2"),
     "small": Case(partial(inputs.cifar10, 300, 100), "l2"),
     "one-query": Case(partial(inputs.cifar10, queries=1), "l2"),
     "k200": Case(inputs.cifar10, "l2", k=200),
@@ -52,6 +51,7 @@ AVX2_CASES = {"avx2-l2": CASES["l2"]._replace(target=5), "avx2-l1": CASES["l1"].
 _PEERS_ON_AVX2 = {
     "OPENBLAS_CORETYPE": "Haswell",
     "FAISS_SIMD_LEVEL": "AVX2",
+    "NUMKONG_AVX2": "1",  # read by search_peers
     "FAISS_OPT_LEVEL": "avx2",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
 }
@@ -104,7 +104,7 @@ def compare(name: str, case: Case) -> Comparison:
         f"{name}: {case.metric}, k={case.k}, {shape}",
         seconds,
         times,
-        case.target or (2 if min(times.values()) > 2 else 1),
+        case.target if seconds >= 0.05 else 0,
         bool(agrees),
         f"{train.size * len(queries) / seconds / _peak():.2f}× the float32 peak, counting every pair in full",
     )

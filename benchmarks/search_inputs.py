@@ -1,10 +1,12 @@
 """Training rows and queries for the search benchmarks."""
 
+import itertools
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from imgcls.data.load import load_dataset
 from imgcls.data.settings import DataSettings
@@ -43,10 +45,28 @@ def gaussian(width: int) -> Sides:
     return _split(np.random.default_rng(0).standard_normal((60_000, width), np.float32), 50_000, 10_000)
 
 
-def mosaics(side: int, train: int, queries: int) -> Sides:
-    """Large images tiled from CIFAR-10. They have more detail than enlarged ones, so less can be pruned."""
-    tiles = np.random.default_rng(0).integers(0, 60_000, (train + queries, side // 32, side // 32))
-    return _split(_cifar10().samples.store[tiles].transpose(0, 1, 3, 2, 4, 5), train, queries)
+def photographs(side: int, train: int, queries: int) -> Sides:
+    """Crops of the photographs in scikit-image and scikit-learn. No query is from a training photograph."""
+    from skimage import data
+    from sklearn.datasets import load_sample_images
+
+    rng = np.random.default_rng(0)
+
+    def crops(photos: list[Array], count: int) -> Array:
+        pictures, rows = (
+            [Image.fromarray(photo) for photo in photos],
+            np.empty((count, 3 * side**2), np.uint8),
+        )
+        for row, picture in zip(rows, itertools.cycle(pictures), strict=False):
+            size = rng.integers(side, min(*picture.size, 2 * side) + 1)
+            left, top = (rng.integers(length - size + 1) for length in picture.size)
+            box = left, top, left + size, top + size
+            row[:] = np.ravel(picture.resize((side, side), Image.Resampling.BILINEAR, box))
+        return rows
+
+    china, flower = load_sample_images().images
+    known = [china, data.astronaut(), data.coffee(), data.hubble_deep_field(), data.immunohistochemistry()]
+    return crops(known, train), crops([flower, data.chelsea(), data.rocket()], queries)
 
 
 def copies(distinct: int) -> Sides:

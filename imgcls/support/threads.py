@@ -37,6 +37,11 @@ def thread_count() -> int:
         return 1
     if (cap := os.environ.get(THREADS_VARIABLE, "")).isdecimal():
         return max(1, int(cap))
+    return core_count()
+
+
+def core_count() -> int:
+    """The cores that this process may run on, or fewer where a container's quota says so."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return math.ceil(min(cores, core_limit()))
 

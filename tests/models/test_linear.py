@@ -14,6 +14,15 @@ from imgcls.reference import numerical_gradient
 from tests.models.references import blobs, objective, training_set
 
 
+def logistic_regression(c, penalty):
+    peer = LogisticRegression(
+        C=c, l1_ratio=int(penalty == "l1"), solver="saga", tol=1e-8, max_iter=20000, random_state=0
+    )
+    if peer.get_params().get("penalty") == "l2":  # before scikit-learn 1.8, `l1_ratio` alone is ignored
+        peer.set_params(penalty="elasticnet")
+    return peer
+
+
 @pytest.mark.parametrize(("rows", "width"), [(200, 12), (60, 300), (3000, 600)])
 @pytest.mark.parametrize("bias_trick", [False, True])
 def test_softmax_equals_scikit_learn(rows, width, bias_trick):
@@ -31,14 +40,19 @@ def test_softmax_equals_scikit_learn(rows, width, bias_trick):
     np.testing.assert_allclose(model.predict(fitted, data.x).scores, peer.predict_proba(values), atol=3e-3)
 
 
+@pytest.mark.parametrize("penalty", ["l2", "l1"])
+def test_a_two_class_softmax_equals_scikit_learn_at_twice_the_c(penalty):
+    data, model = blobs(200, 12, 2, noise=3), Softmax(reg=0.05, penalty=penalty)
+    values = data.x.dense(np.float64)
+    peer = logistic_regression(1 / (200 * 0.05), penalty).fit(values, data.labels)
+    np.testing.assert_allclose(
+        model.predict(model.fit(data, 0), data.x).scores, peer.predict_proba(values), atol=3e-3
+    )
+
+
 def test_l1_softmax_has_the_zeros_of_scikit_learn():
     data = blobs(200, 30, 3)
-    peer = LogisticRegression(
-        C=1 / (200 * 0.04), l1_ratio=1, solver="saga", tol=1e-8, max_iter=20000, random_state=0
-    )
-    if peer.get_params().get("penalty") == "l2":  # before scikit-learn 1.8, `l1_ratio` alone is ignored
-        peer.set_params(penalty="elasticnet")
-    peer.fit(data.x.dense(np.float64), data.labels)
+    peer = logistic_regression(1 / (200 * 0.04), "l1").fit(data.x.dense(np.float64), data.labels)
     weights = Softmax(reg=0.04, penalty="l1").fit(data, 0).arrays["weights"]
     assert np.mean(weights == 0) > 0.4
     assert np.mean((weights == 0) == (peer.coef_.T == 0)) > 0.98

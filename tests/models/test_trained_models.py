@@ -83,6 +83,7 @@ def test_threads_change_no_bit(model, monkeypatch):
     data, results = blobs(3000, 700, 10, noise=12), []
     for threads in ("1", "2", "3", "8"):
         monkeypatch.setenv("IMGCLS_THREADS", threads)
+        monkeypatch.setattr("imgcls.kernels.training.trainer.core_count", lambda: 8)
         fitted = model.fit(data, 5)
         results.append((dict(fitted.arrays), fitted.history))
     np.testing.assert_equal(results[1:], results[:-1])

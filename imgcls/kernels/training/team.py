@@ -5,6 +5,7 @@ part first, whose data is in its cache, and then any that is left. So the work e
 """
 
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -19,25 +20,26 @@ from imgcls.support.threads import map_threads
 
 FINISHED, STALLED = -1, -2
 _SPINS = 200_000  # reads, or about 0.2 ms; a part that takes longer has probably lost its core
-_TAKEN = 1  # the column of the tickets that says whether a member has had work since it last slept
 _FIRST_PAUSE, _LONGEST_PAUSE = 5e-5, 0.05  # seconds
+_USEFUL_TURN = 1e-3  # seconds between two stalls; a shorter turn is spent largely on spinning
 
 
 def work_as_team(work: Callable[[NDArray[np.int64], int], int], parts: int) -> None:
     """Call `work(tickets, member)` on a thread for each part, and again whenever it returns `STALLED`.
 
-    A member that keeps finding no work sleeps longer each time, which leaves the cores to the others.
+    A member that keeps stalling sleeps longer each time, which leaves the cores to the others.
     """
     tickets = np.zeros((parts + 1, 16), np.int64)  # each part's next phase, then the parts done
     finished = threading.Event()
 
     def take_part(member: int) -> None:
-        pause = _FIRST_PAUSE
+        pause, start = _FIRST_PAUSE, time.perf_counter()
         while work(tickets, member) == STALLED:
-            pause = _FIRST_PAUSE if tickets[member, _TAKEN] else min(2 * pause, _LONGEST_PAUSE)
-            tickets[member, _TAKEN] = 0
+            useful = time.perf_counter() - start > _USEFUL_TURN
+            pause = max(pause / 4, _FIRST_PAUSE) if useful else min(4 * pause, _LONGEST_PAUSE)
             if finished.wait(pause):
                 return
+            start = time.perf_counter()
         finished.set()
 
     map_threads(take_part, range(parts))
@@ -74,7 +76,6 @@ def claim(tickets: Any, member: int, phases: int) -> tuple[int, int]:
         for turn in range(parts):
             part = (member + turn) % parts
             if _read(tickets, part * pitch) == phase and _increment_from(tickets, part * pitch, phase):
-                tickets[member, _TAKEN] = 1
                 return phase, part
     return STALLED, 0
 

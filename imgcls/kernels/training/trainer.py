@@ -13,7 +13,7 @@ from imgcls.kernels.training.steps import Batches, Network, Workspace, run_steps
 from imgcls.kernels.training.team import work_as_team
 from imgcls.kernels.training.tiles import DOT_ROWS, TILE_WIDTH, UNITS
 from imgcls.kernels.training.update import ADAM, MOMENTUM, SGD, Optimiser
-from imgcls.support.threads import thread_count
+from imgcls.support.threads import core_count, thread_count
 
 _METHODS = {"sgd": SGD, "momentum": MOMENTUM, "adam": ADAM}
 _WORK_PER_THREAD = 250_000  # multiplications in a forward pass that make waiting for one more thread pay
@@ -22,7 +22,8 @@ _FEW_UNITS = 20  # with no more than these, preprocessing a row costs more than 
 
 def _team_for(units: int, step_cost: int) -> tuple[int, int]:
     """The number of threads, and how many of them have the same units."""
-    threads = max(1, min(thread_count(), step_cost // _WORK_PER_THREAD))
+    # Members wait for each other several times a step, so one without a core of its own holds up all.
+    threads = max(1, min(thread_count(), core_count(), step_cost // _WORK_PER_THREAD))
     cuts = 2 if units <= _FEW_UNITS * (threads // 2) else 1
     return cuts * min(threads // cuts, units // UNITS), cuts
 

@@ -190,6 +190,7 @@ def test_shuffling_takes_every_row_once_an_epoch():
 def test_a_team_finishes_when_its_members_come_one_at_a_time(monkeypatch):
     data, model = blobs(rows=400, width=200), TwoLayer(hidden=60, steps=20)
     monkeypatch.setenv("IMGCLS_THREADS", "4")
+    monkeypatch.setattr("imgcls.kernels.training.trainer.core_count", lambda: 4)
     expected = model.fit(data, 0).arrays["weights"]
     monkeypatch.setattr(
         team, "map_threads", lambda work, members: [work(member) for member in reversed(members)]
