@@ -113,9 +113,10 @@ def _may_be_ids(sheet: Sheet, place: int, cells: list[str]) -> bool:
         return False
     if 2 * sum(map(str.isdecimal, cells)) < len(cells):
         return True
-    if not sheet.header_line:
-        return place == 0
-    return 2 * len(set(cells)) > len(cells) and bool(_ID_WORDS & set(vocabulary.words(sheet.headings[place])))
+    named = bool(_ID_WORDS & set(vocabulary.words(sheet.headings[place])))
+    return 2 * len(set(cells)) > len(cells) and (
+        named if sheet.header_line else place == 0 and len(cells) > 2
+    )
 
 
 def file_column(sheet: Sheet, settings: DataSettings, finds: Callable[[Sequence[str]], bool]) -> int:

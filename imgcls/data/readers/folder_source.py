@@ -78,8 +78,9 @@ class _Source:
         literal = literal_layout(self.tree)
         try:
             layout = literal if settings.layout == "literal" else infer_layout(self.root, self.tree)
+            self._refuse_train_as_a_class(layout)
         except ImgclsError as refusal:
-            return self._by_manifests(starts, refusal)
+            return self._by_manifests(starts, choice_between(str(refusal), self._name_advice()))
         classes = set(layout.labels.values())
         if len(classes) < 2 and not starts:
             for name in discovery.sheets_among(self.others):
@@ -150,6 +151,17 @@ class _Source:
                     f"images {some_of(sorted(trained))}. They share no class. Spell them alike, or choose:",
                     [(f"for {first.sheet.path.name} alone", setting("source", first.sheet.path))],
                 )
+
+    def _refuse_train_as_a_class(self, layout: Layout) -> None:
+        """`train/cat.1.jpg` beside a folder of other pictures is no set of trains."""
+        for path, label in layout.labels.items():
+            if vocabulary.split_named(label) == TRAIN and self.settings.layout != "literal":
+                inside = [name for name in self.images if name.startswith(path)]
+                if 2 * len(inside) > len(self.images) and patterns.label_advice(inside):
+                    raise choice_between(
+                        f"{self.root}: {path} could be a class, or hold files named by class. Choose:",
+                        [("for the folders as classes", setting("layout", "literal"))],
+                    )
 
     def _name_advice(self) -> list[tuple[str, str]]:
         split_of = {path: split_of_path(path) for path in set(self.folders)}

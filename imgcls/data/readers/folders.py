@@ -57,7 +57,8 @@ def find_images(folder: Path) -> Found:
                 continue
             try:
                 if entry.is_dir():
-                    visit(entry.path, f"{prefix}{entry.name}/", above | {real})
+                    if not _serves_a_page(entry.name, names):
+                        visit(entry.path, f"{prefix}{entry.name}/", above | {real})
                 elif (has_page or name[-5:] == ".html") and _is_ours(entry):
                     continue
                 elif name.rpartition(".")[2] in IMAGE_SUFFIXES or _holds_image(entry):
@@ -69,6 +70,12 @@ def find_images(folder: Path) -> Found:
 
     visit(str(folder), "", frozenset())
     return found
+
+
+def _serves_a_page(folder: str, beside: set[str]) -> bool:
+    """A browser or a notebook saves the pictures of `notes.html` in `notes_files`."""
+    page = folder.removesuffix("_files")
+    return page != folder and any(page + suffix in beside for suffix in (".html", ".htm", ".md"))
 
 
 def _holds_image(entry: os.DirEntry[str]) -> bool:

@@ -12,7 +12,12 @@ from imgcls.data.notices import setting, some_of
 from imgcls.data.readers.file_list import Listing
 from imgcls.support.progress import say
 
-_USUAL_PATTERNS = (r"^(\D+?)[\W_]*\d", r"^([^\W_]+)[\W_]", r"[\W_]([^\W\d_]+)\.\w+$", r"[\W_](\d+)\.\w+$")
+_USUAL_PATTERNS = (
+    r"^(\D+?)[\W_]*\d",
+    r"^([^\W_]+)[\W_]",
+    r"^.*[\W_]([^\W\d_]+)\.\w+$",
+    r"^.*[\W_](\d+)\.\w+$",
+)
 """The words before the first number, the first word, the last word and the last number."""
 FOLDER_PATTERN = r"([^/]+)/[^/]+$"
 _IMAGES_PER_CLASS = 3
@@ -38,7 +43,10 @@ def label_advice(names: Sequence[str], patterns: Sequence[str] = _USUAL_PATTERNS
     advice: dict[str, str] = {}
     for pattern in patterns:
         counts = Counter(filter(None, found_in(names, pattern)))
-        if 1 < len(counts) <= counts.total() / _IMAGES_PER_CLASS and counts.total() > len(names) / 2:
+        # Serial numbers repeat too, once in each class or folder, so numbered classes must be larger.
+        numbered = 2 * sum(map(str.isdecimal, counts)) > len(counts)
+        size = max(_IMAGES_PER_CLASS, len(counts) * numbered)
+        if 1 < len(counts) <= counts.total() / size and counts.total() > len(names) / 2:
             advice.setdefault(f"for the classes {some_of(sorted(counts))}", setting("label_pattern", pattern))
     return list(advice.items())
 

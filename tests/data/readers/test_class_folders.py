@@ -162,6 +162,16 @@ def test_labels_in_names_are_refused_with_the_pattern_that_reads_them(tmp_path, 
     assert read(tmp_path, **advice(tmp_path, "names hold the labels")[0]) == expected(f"train/{name}")
 
 
+@pytest.mark.parametrize("folders", [("train", "plots"), ("IMAGES", "Validation_Images")])
+def test_labels_in_names_beside_other_pictures(tmp_path, folders):
+    lay(tmp_path, folders[0] + "/{c}.{n}.jpg", folders[1] + "/view.png")
+    assert classes(tmp_path, **advice(tmp_path, "for the classes elm, oak")[-1]) == BOTH
+
+
+def test_the_pictures_of_a_saved_page_are_no_class(tmp_path):
+    assert classes(lay(tmp_path, "{c}/{n}.jpg", "notes.html", "notes_files/{n}.png")) == BOTH
+
+
 def test_a_pattern_keeps_splits_and_makes_no_classes_of_an_unlabelled_one(tmp_path):
     lay(tmp_path, "train/{c}.{n}.jpg", "val/{c}.{n}.jpg", "test1/{n}.jpg")
     wanted = expected("train/{c}.{n}.jpg") | expected("val/{c}.{n}.jpg", "validation")
