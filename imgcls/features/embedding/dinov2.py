@@ -15,6 +15,8 @@ from imgcls.features.embedding.published import HEAD_WIDTH, PATCH
 
 _LARGEST_WEIGHT = 64
 """Without VNNI, x86 adds pairs of byte products in 16 bits and saturates: 2 · 255 · 64 still fits."""
+_SMALL_WIDTH = 384
+"""In the larger models a few tokens have huge hidden values, beside which the others' would round to zero."""
 
 Layer = tuple[NDArray[Any], NDArray[Any]]
 """Weights, inputs × outputs, and a bias."""
@@ -71,7 +73,7 @@ class _Network:
         x = graph.op("Add", x, self.dense(attended, output))
         hidden = graph.gelu(self.dense(self.normalise(x, f"{name}.norm2"), self.layer(f"{name}.mlp.fc1")))
         output = self.layer(f"{name}.mlp.fc2", self.tensor(f"{name}.layer_scale2.lambda1"))
-        return graph.op("Add", x, self.dense(hidden, output))
+        return graph.op("Add", x, self.dense(hidden, output, by_token=self.width != _SMALL_WIDTH))
 
     def attend(self, x: Value, name: str, class_only: bool) -> Value:
         """softmax(Q Kᵀ / √d) V for each head, with Q, K and V from one product."""
@@ -90,17 +92,22 @@ class _Network:
         mixed = graph.op("MatMul", graph.op("Softmax", scores, axis=-1), values)
         return graph.op("Reshape", graph.op("Transpose", mixed, perm=[1, 0, 2]), [-1, self.width])
 
-    def dense(self, x: Value, layer: Layer) -> Value:
-        """In int8, each output has a scale for its weights, and the input gets one as the graph runs."""
+    def dense(self, x: Value, layer: Layer, *, by_token: bool = False) -> Value:
+        """In int8, each output has a scale for its weights, and the input gets one as the graph runs.
+
+        `by_token` gives each token of a GELU's output a scale of its own.
+        """
         graph, (weights, bias) = self.graph, layer
         if not self.int8:
             return graph.dense(x, weights, bias)
+        if by_token:
+            peaks = graph.op("Max", graph.reduce("ReduceMax", x, [1]), 1.0)
+            x = graph.op("Mul", x, graph.op("Reciprocal", peaks))
         steps = np.maximum(np.abs(weights).max(axis=0) / _LARGEST_WEIGHT, np.finfo(np.float32).tiny)
         codes, step, zero = graph.ops(3, "DynamicQuantizeLinear", x)
         sums = graph.op("MatMulInteger", codes, np.rint(weights / steps).astype(np.int8), zero)
-        return graph.op(
-            "Add", graph.op("Mul", graph.cast(sums, np.float32), graph.op("Mul", step, steps)), bias
-        )
+        x = graph.op("Mul", graph.cast(sums, np.float32), graph.op("Mul", step, steps))
+        return graph.op("Add", graph.op("Mul", x, peaks) if by_token else x, bias)
 
     def normalise(self, x: Value, name: str) -> Value:
         scale, bias = self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")

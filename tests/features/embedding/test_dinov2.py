@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file, save_file
 
 from imgcls.core.decoding import Decoding
 from imgcls.core.errors import ImgclsError, SettingError
@@ -71,6 +72,21 @@ def test_the_whole_picture_at_any_size_equals_transformers(transformers, embedde
     tokens = tokens_of(transformers, folder, images, do_resize=False, do_center_crop=False)
     expected = np.hstack([tokens[:, 0], tokens[:, 1:].mean(axis=1)])
     np.testing.assert_allclose(embedded(folder, samples, size=size, precision="float32"), expected, atol=1e-4)
+
+
+def test_one_token_with_huge_hidden_values_does_not_drown_the_others(embedded, folder, samples):
+    """As in the published base and large models. Here, one hidden unit fires for the class token alone."""
+    weights = load_file(folder / "model.safetensors")
+    weights["embeddings.cls_token"][..., 0] = 1000
+    weights["encoder.layer.0.norm2.weight"][0], weights["encoder.layer.0.norm2.bias"][0] = 1, 0
+    weights["encoder.layer.0.mlp.fc1.weight"][0] = 1000 * np.eye(128)[0]
+    weights["encoder.layer.0.mlp.fc1.bias"][0] = -7000
+    weights["encoder.layer.0.mlp.fc2.weight"][:, 0] = 0
+    save_file(weights, folder / "model.safetensors")
+    rough, fine = (
+        embedded(folder, samples, size=56, precision=each)[:, 128:] for each in ("int8", "float32")
+    )
+    assert cosines(rough, fine).min() > 0.999
 
 
 def test_no_pair_of_byte_products_can_saturate_16_bits(folder):
