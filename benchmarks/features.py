@@ -19,8 +19,6 @@ from imgcls.core.samples import Samples
 from imgcls.data.load import load_dataset
 from imgcls.data.settings import DataSettings
 from imgcls.features.base import Feature, State
-from imgcls.features.embedding import Embedding
-from imgcls.features.embedding.checkpoint import locate
 from imgcls.features.hog import Hog
 from imgcls.features.hue_histogram import HueHistogram
 from imgcls.features.patches import Patches, window_weights
@@ -151,29 +149,6 @@ def patches(samples: Samples, target: float, filters: int = 512) -> Comparison:
     return compare(f"{filters:,} patches", feature, state, samples, peers, peer_rows, target, 0.02)
 
 
-def embedding(model: str) -> Comparison:
-    """Ours includes preprocessing and writing to a cold cache. The peer gets finished tensors."""
-    import torch
-    from transformers import AutoImageProcessor, AutoModel, logging
-
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    samples, feature, folder = photographs(48), Embedding(model=model), locate(model)[0]
-    network = AutoModel.from_pretrained(folder).to(memory_format=torch.channels_last)
-    processor = AutoImageProcessor.from_pretrained(folder, backend="pil")
-    pixels = processor(list(map(Image.fromarray, samples.read()[:16])), return_tensors="pt")["pixel_values"]
-
-    @torch.inference_mode()
-    def bare(size: int, _images: Images) -> NDArray[Any]:
-        return torch.cat([network(batch).pooler_output.flatten(1) for batch in pixels.split(size)]).numpy()
-
-    bare(4, samples.store)
-    peers: dict[str, Peer] = {f"bare passes of {size}": partial(bare, size) for size in (1, 4, 16)}
-    with tempfile.TemporaryDirectory() as cache, patch.dict("os.environ", IMGCLS_CACHE_DIR=cache):
-        state = feature.fit(samples.mirror(), np.random.default_rng(0))
-        return compare(model, feature, state, samples, peers, len(pixels), 0.9, 1e-3, repeats=1)
-
-
 def fashion(count: int) -> Samples:
     return photographs(count, 28, "fashion-mnist")
 
@@ -195,8 +170,6 @@ CASES: dict[str, Callable[[], Comparison]] = {
     "patches-224": lambda: patches(photographs(500, 224), 2),
     "patches-300-rows": lambda: patches(photographs(300), 1),
     "patches-one": lambda: patches(photographs(1), 1),
-    "embedding": lambda: embedding("facebook/dinov2-small"),
-    "embedding-resnet": lambda: embedding("microsoft/resnet-50"),
 }
 
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from imgcls.api import baseline, bench, crossval, evaluate, load_run, report, train
+    from imgcls.api import baseline, bench, crossval, embed, evaluate, export, load_run, report, train
     from imgcls.core.errors import ImgclsError
     from imgcls.kernels.search import nearest
 
@@ -14,7 +14,9 @@ __all__ = [
     "baseline",
     "bench",
     "crossval",
+    "embed",
     "evaluate",
+    "export",
     "load_run",
     "nearest",
     "report",

@@ -97,6 +97,24 @@ def report(runs: Place | Sequence[Place] = (), *, out: Place | None = None) -> d
     return report([runs] if isinstance(runs, str | Path) else runs, _path(out))
 
 
+@saying_once()
+def embed(
+    data: Place, file: Place, overrides: "Overrides" = (), *, skip_unreadable: bool = False
+) -> dict[str, Any]:
+    """Write a pretrained network's vector of each image to an .npz file, with paths and any labels."""
+    from imgcls.experiments.embed import embed
+
+    return embed(data, file, overrides, skip_unreadable)
+
+
+@saying_once()
+def export(run: Place, file: Place) -> dict[str, Any]:
+    """Write a run as one ONNX file, from the raw picture to calibrated probabilities, and check it."""
+    from imgcls.experiments.export import export
+
+    return export(run, file)
+
+
 def load_run(path: Place) -> "Predictor":
     """Open a finished run, to label images with."""
     from imgcls.experiments.predict import Predictor

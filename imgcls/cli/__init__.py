@@ -11,7 +11,7 @@ import warnings
 import click
 
 from imgcls import __version__
-from imgcls.cli import data_commands, run_commands, training_commands
+from imgcls.cli import data_commands, run_commands, shipping_commands, training_commands
 from imgcls.cli.command import Commands, threads_option
 from imgcls.cli.interrupts import end_quietly_on_ctrl_c
 
@@ -43,6 +43,8 @@ for _command in (
     training_commands.bench,
     run_commands.evaluate,
     run_commands.predict,
+    shipping_commands.export,
+    shipping_commands.embed,
     run_commands.report,
     run_commands.runs,
 ):
