@@ -42,7 +42,7 @@ def _runs_of(name: str | Path) -> list[Run]:
 
 def _write(page: Page, folder: Path) -> dict[str, Any]:
     html = page.html()
-    figures = {folder / f"{p.name}.png": p.png for section in page.sections for p in section.panels if p.png}
+    figures = {folder / f"{panel.name}.png": panel.png for panel in page.figures}
     for path in folder.glob("*.png"):
         if path not in figures and is_our_figure(path):
             path.unlink(missing_ok=True)

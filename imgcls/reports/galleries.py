@@ -1,65 +1,53 @@
-"""Small pictures with captions: HTML that reflows on the page, and one sheet as a PNG file."""
+"""Pictures with captions, as HTML that reflows on the page."""
 
 import base64
 import io
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from markupsafe import Markup
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
-from imgcls.reports.charts import DPI, INK, MUTED, RED, shorten, titled_png
 from imgcls.reports.page import Panel, fill
+from imgcls.reports.tiles import Card, is_small, within
+from imgcls.support.threads import map_threads
 
-_LONGEST_SIDE = 96
-_LONGEST_LOSSLESS_SIDE = 48
-_SHEET_WIDTH, _MARGIN, _TILE_GAP, _CARD_GAP, _LINE = 1500, 16, 6, 28, 28  # pixels
-_LETTER = 11  # pixels that an ordinary letter of a caption takes
-
-
-@dataclass(frozen=True)
-class Tile:
-    pixels: NDArray[np.uint8] | None
-    """H×W×C, or None for an image that is gone."""
-    caption: str = ""
-    source: str = ""
-    """Where the image comes from; the page shows it on hover."""
-
-    def thumbnail(self) -> Image.Image:
-        if self.pixels is None:
-            return Image.new("L", (1, 1), 235)
-        image = Image.fromarray(self.pixels[:, :, 0] if self.pixels.shape[2] == 1 else self.pixels)
-        image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-        return image
-
-    def address(self) -> str:
-        image, out = self.thumbnail(), io.BytesIO()
-        kind = "png" if max(image.size) <= _LONGEST_LOSSLESS_SIDE else "jpeg"
-        image.save(out, kind, quality=85)
-        return f"data:image/{kind};base64,{base64.b64encode(out.getvalue()).decode()}"
-
-
-@dataclass(frozen=True)
-class Card:
-    tiles: Sequence[Tile]
-    heading: str = ""
-    answer: str = ""
-    """A wrong answer, under the heading."""
-    details: Sequence[str] = ()
+_DETAIL = 3  # pixels kept for each that a tile takes on the page: for sharp screens, and for enlarging
 
 
 def gallery_panel(
-    name: str, title: str, cards: Sequence[Card], note: str, *, size: int, marks_first: bool = False
+    name: str,
+    title: str,
+    cards: Sequence[Card],
+    note: str,
+    *,
+    size: int,
+    large: int = 0,
+    marks_first: bool = False,
 ) -> Panel:
-    """`size` is the least width of a tile on the page, in pixels. `marks_first` frames each card's first."""
+    """`size` is the least width of a tile on the page, in pixels; `large` is that for photographs.
+
+    `marks_first` frames each card's first tile. Without a `name` there is no PNG file.
+    """
+    longest = _DETAIL * max(size, large)
+    pictures = map_threads(lambda card: [tile.picture(longest) for tile in card.tiles], cards)
+    if not all(is_small(picture) for each in pictures for picture in each):
+        size = large or size
     across = max(len(card.tiles) for card in cards)
-    drawing = fill("gallery.html", cards=cards, across=across, size=size, marks_first=marks_first)
-    sheet = _sheet(cards, across, size, marks_first)
-    return Panel(title, note, name, titled_png(sheet, title), drawing, wide=True)
+
+    def gallery(scale: float) -> Markup:
+        addresses = map_threads(lambda each: [_address(p, round(scale * longest)) for p in each], pictures)
+        shown = zip(cards, addresses, strict=True)
+        return fill("gallery.html", cards=shown, across=across, size=size, marks_first=marks_first)
+
+    png = b""
+    if name:
+        from imgcls.reports.sheets import sheet_png  # Matplotlib is slow to import
+
+        png = sheet_png(title, cards, pictures, size, marks_first)
+    return Panel(title, note, name, png, wide=True, gallery=gallery)
 
 
 def as_picture(weights: NDArray[Any]) -> NDArray[np.uint8]:
@@ -69,39 +57,9 @@ def as_picture(weights: NDArray[Any]) -> NDArray[np.uint8]:
     return np.asarray(np.rint(127.5 + 127.5 * np.clip(weights / reach, -1, 1)), np.uint8)
 
 
-def _sheet(cards: Sequence[Card], across: int, size: int, marks_first: bool) -> Figure:
-    """All tiles pasted into one image, which draws far faster than an Axes for each."""
-    side = 3 * size // 2 + 8
-    headed = max(bool(card.heading) + bool(card.answer) for card in cards)
-    captioned = any(tile.caption for card in cards for tile in card.tiles)
-    lines = headed + captioned + max(len(card.details) for card in cards)
-    gap = _CARD_GAP if lines and across > 1 else 2 * _TILE_GAP
-    card_width, card_height = across * (side + _TILE_GAP) - _TILE_GAP, side + lines * _LINE
-    rows = math.ceil(len(cards) / max(1, _SHEET_WIDTH // (card_width + gap)))
-    columns = math.ceil(len(cards) / rows)
-    width = max(columns * (card_width + gap) - gap + 2 * _MARGIN, _SHEET_WIDTH // 2)
-    height = rows * (card_height + gap) - gap + _MARGIN
-    canvas, figure = Image.new("RGB", (width, height), "white"), Figure((width / DPI, height / DPI), DPI)
-
-    def write(text: str, left: int, top: int, room: int, colour: str) -> None:
-        if text:
-            place = left / width, 1 - (top + 0.72 * _LINE) / height
-            figure.text(*place, shorten(text, room // _LETTER), size=7.5, color=colour)
-
-    for number, card in enumerate(cards):
-        row, column = divmod(number, columns)
-        left, top = _MARGIN + column * (card_width + gap), row * (card_height + gap) + headed * _LINE
-        write(card.heading, left, top - headed * _LINE, card_width, INK)
-        write(card.answer, left, top - _LINE, card_width, RED)
-        for place, tile in enumerate(card.tiles):
-            image = ImageOps.pad(
-                tile.thumbnail().convert("RGB"), (side, side), Image.Resampling.NEAREST, "white"
-            )
-            if marks_first and not place:
-                image = ImageOps.expand(ImageOps.crop(image, 4), 4, RED)
-            canvas.paste(image, (left + place * (side + _TILE_GAP), top))
-            write(tile.caption, left + place * (side + _TILE_GAP), top + side, side, MUTED)
-        for line, detail in enumerate(card.details, captioned):
-            write(detail, left, top + side + line * _LINE, card_width, MUTED)
-    figure.figimage(np.asarray(canvas))
-    return figure
+def _address(picture: Image.Image, longest_side: int) -> str:
+    kind, out = "png" if is_small(picture) else "jpeg", io.BytesIO()
+    image = within(picture, max(1, longest_side)).copy()
+    image.info = {}  # no comment or profile of the user's file goes along
+    image.save(out, kind, quality=85)
+    return f"data:image/{kind};base64,{base64.b64encode(out.getvalue()).decode()}"

@@ -15,6 +15,9 @@ from imgcls.support.tables import Table
 
 Arguments = ParamSpec("Arguments")
 
+MOST_BYTES = 9_500_000
+_PICTURE_SCALES = (1, 0.7, 0.5, 0.35, 0.2, 0.1, 0.05)
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -31,6 +34,8 @@ class Panel:
     """Folded away if there is a drawing."""
     code: str = ""
     wide: bool = False
+    gallery: Callable[[float], Markup] | None = None
+    """Instead of `drawing`: pictures, at a share of their full width and height."""
 
 
 @dataclass
@@ -74,6 +79,8 @@ class Stat:
 class Notice:
     text: str
     command: str = ""
+    good: bool = False
+    """Good news, rather than a caution."""
 
 
 @dataclass(frozen=True)
@@ -88,9 +95,19 @@ class Page:
     def missing(self) -> list[dict[str, str]]:
         return [entry for section in self.sections for entry in section.missing]
 
+    @property
+    def figures(self) -> list[Panel]:
+        """The panels that are also PNG files."""
+        return [panel for section in self.sections for panel in section.panels if panel.png]
+
     def html(self) -> str:
+        """With pictures as large as `MOST_BYTES` allows."""
         sections = [section for section in self.sections if section.panels]
-        return fill("page.html", page=self, sections=sections, version=__version__)
+        for scale in _PICTURE_SCALES:
+            html = fill("page.html", page=self, sections=sections, scale=scale, version=__version__)
+            if len(html.encode()) <= MOST_BYTES:
+                break
+        return html
 
 
 _TEMPLATES = Environment(
@@ -99,7 +116,7 @@ _TEMPLATES = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
-    finalize=lambda value: printable(value) if type(value) is str else value,
+    finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
 )
 
 

@@ -45,12 +45,11 @@ class Table:
 
     def markdown(self) -> str:
         def line(cells: Sequence[str]) -> str:
-            escaped = (_MARKDOWN_SPECIAL.sub(r"\\\g<0>", cell).replace("\n", " ") for cell in cells)
-            return f"| {' | '.join(escaped)} |"
+            return f"| {' | '.join(map(_markdown_text, cells))} |"
 
         rule = ["--:" if self.holds_numbers(column) else "---" for column in range(len(self.columns))]
         lines = [line(self.columns), line(rule), *map(line, self.shown_rows())]
-        return "\n".join([*lines, "", self.caption]).rstrip() + "\n"
+        return "\n".join([*lines, "", _markdown_text(self.caption)]).rstrip() + "\n"
 
     def csv(self) -> str:
         out = io.StringIO()
@@ -69,6 +68,10 @@ def _shown(value: Any, pattern: str) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return printable(value) if isinstance(value, str) else pattern.format(value)
+
+
+def _markdown_text(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(printable(text).splitlines()))
 
 
 def _inert(value: Any) -> Any:

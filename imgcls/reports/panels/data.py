@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from imgcls.reports.galleries import Card, Tile, gallery_panel
+from imgcls.reports.galleries import gallery_panel
 from imgcls.reports.page import Panel
 from imgcls.reports.saved import SavedRun
+from imgcls.reports.tiles import Card, Tile
 from imgcls.reports.wording import counted
 
 MOST_CLASSES = 100

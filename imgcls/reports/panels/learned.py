@@ -12,10 +12,11 @@ from imgcls.features.pixels import Pixels
 from imgcls.features.table import row_layout
 from imgcls.pipeline import Pipeline
 from imgcls.reports.charts import BLUE, ORANGE, as_percent, chart_panel, legend, new_chart
-from imgcls.reports.galleries import Card, Tile, as_picture, gallery_panel
+from imgcls.reports.galleries import as_picture, gallery_panel
 from imgcls.reports.page import Panel
 from imgcls.reports.panels.data import MOST_CLASSES, first_classes
 from imgcls.reports.saved import SavedRun
+from imgcls.reports.tiles import Card, Tile
 
 _MOST_FILTERS = 96
 _MOST_MARKERS = 40

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from imgcls.core.errors import ImgclsError
 from imgcls.models.base import Model
 from imgcls.models.majority import Majority
-from imgcls.reports.galleries import Card, Tile, gallery_panel
+from imgcls.reports.galleries import gallery_panel
 from imgcls.reports.page import Panel
 from imgcls.reports.saved import SavedRun, Scored, find_rows
+from imgcls.reports.tiles import Card, Tile
 from imgcls.reports.wording import counted
 from imgcls.support.tables import Table
 
@@ -54,12 +55,16 @@ def mistakes(saved: SavedRun, scored: Scored) -> list[Panel]:
     cards = []
     for (name, truth, answer, sure), row, beside in zip(listed, rows, neighbours, strict=True):
         details = [f"{sure} · {name}"] if len(beside) == _NEIGHBOURS else [sure, name]
-        tiles = [Tile(dataset.samples.store[row], source=name), *beside]
+        tiles = [Tile.of(dataset.samples, row, source=name), *beside]
         cards.append(Card(tiles, truth, f"→ {answer}", details))
     if voted:
         note += " Each framed image is followed by its nearest training images."
     size = 68 if voted else 104
-    return [gallery_panel(f"{scored.name}-mistakes", _TITLE, cards, note, size=size, marks_first=voted)]
+    return [
+        gallery_panel(
+            f"{scored.name}-mistakes", _TITLE, cards, note, size=size, large=2 * size, marks_first=voted
+        )
+    ]
 
 
 def _confidence(model: Model, arrays: Mapping[str, NDArray[Any]], position: int) -> str:
