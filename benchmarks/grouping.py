@@ -201,7 +201,7 @@ def cifair(pairs: Path) -> str:
         hits = [copies[first_test + int(p["test"])] == copies[int(p["train"])] for p in csv.DictReader(file)]
     sizes = np.bincount(copies)
     return (
-        f"Of ciFAIR's pairs, {sum(hits[::2])} of the {len(hits[::2])} that the limits were chosen on are copies, "
+        f"Of ciFAIR's pairs, {sum(hits[::2])} of the {len(hits[::2])} used in tuning are copies, "
         f"and {sum(hits[1::2])} of the other {len(hits[1::2])}. CIFAR-10 has {(sizes > 1).sum():,} sets of "
         f"copies with {sizes[sizes > 1].sum():,} images, and the largest has {sizes.max()}."
     )
