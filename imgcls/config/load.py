@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from imgcls.config.document import MAX_BYTES, Document, parse_yaml
-from imgcls.config.grid import expand_grid
-from imgcls.config.normalise import normalise, suggest
+from imgcls.config.grid import checked_config
+from imgcls.config.normalise import normalise
 from imgcls.config.overrides import Overrides, apply_overrides
 from imgcls.config.presets import presets
 from imgcls.config.schema import Config
+from imgcls.config.suggestions import suggest
 from imgcls.core.errors import ConfigError
 from imgcls.data.settings import DataSettings
 from imgcls.rundir import Run
@@ -28,9 +29,7 @@ def load_config(source: ConfigSource, overrides: Overrides = (), name: str | Non
         document, base, name = _read(path), path.parent, name or path.stem
     normalise(document, base)
     apply_overrides(document, overrides)
-    config = Config.of(document, name or str(document.content["model"].get("type")))
-    expand_grid(config, config.crossval.grid)
-    return config
+    return checked_config(document, name or str(document.content["model"].get("type")))
 
 
 def data_settings(source: Any, overrides: Overrides = ()) -> DataSettings:

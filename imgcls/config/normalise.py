@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from imgcls.config.document import Document
-from imgcls.config.suggestions import suggest as suggest
 from imgcls.config.suggestions import sweep_hint
 from imgcls.core.settings import canonical
 from imgcls.data.settings import NAMED_SETS

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from imgcls.config.document import Document, parse_yaml
-from imgcls.config.normalise import GRID, normalise, suggest
+from imgcls.config.normalise import GRID, normalise
+from imgcls.config.suggestions import suggest
 from imgcls.core.errors import ConfigError
 from imgcls.core.settings import canonical
 from imgcls.data.dataset import SPLITS

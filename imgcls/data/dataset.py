@@ -12,11 +12,6 @@ from imgcls.support.cache import content_key
 
 TRAIN, VALIDATION, TEST = range(3)
 SPLITS = ("train", "validation", "test")
-SPLIT_SPELLINGS = {
-    **dict.fromkeys(("train", "training"), TRAIN),
-    **dict.fromkeys(("val", "valid", "validation"), VALIDATION),
-    **dict.fromkeys(("test", "testing"), TEST),
-}
 
 Skipped = tuple[tuple[str, str], ...]
 """The path of each file that was left out, and the reason."""

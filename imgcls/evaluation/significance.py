@@ -34,7 +34,7 @@ def effective_rows(
     worst = np.square(np.bincount(member_of, weights)).sum() / squares
     spread = np.square(np.bincount(member_of, weights * (right - share))).sum() / squares
     # Few mistakes say little about how they cluster, so one more is imagined, of the worst kind.
-    imagined, count = 1 / len(right), member_of.max() + 1
+    imagined, count = 1 / len(right), weights.sum() ** 2 / squares / worst
     effect = (spread + imagined * worst) / (share * (1 - share) + imagined)
     effect *= (count + 3) / max(count - 1, 1)  # the spread of few groups is itself unsure (Student's t)
     return float(weights.sum() ** 2 / squares / min(max(effect, 1), worst))

@@ -8,7 +8,7 @@ from imgcls.config.load import load_config
 from imgcls.config.overrides import Overrides
 from imgcls.core.decoding import Decoding
 from imgcls.core.errors import ImgclsError
-from imgcls.data.dataset import TEST, Dataset
+from imgcls.data.dataset import SPLITS, TEST, Dataset
 from imgcls.data.load import load_dataset
 from imgcls.data.readers.source import read_source
 from imgcls.data.remembered import RememberedRows
@@ -31,11 +31,16 @@ class RunData:
 def run_data(run: Run, decoding: Decoding | None, overrides: Overrides = ()) -> RunData:
     """`decoding` is that of the run's pipeline. `overrides` can say where the data has moved to."""
     config = load_config(run.config_path, overrides)
-    settings, source = config.data, config.data.source
+    # A new source drops the counts, but this one only says where the old has gone.
+    saved = load_config(run.config_path).data if overrides else config.data
+    settings, source = (
+        config.data.model_copy(update={s: getattr(saved, s) for s in SPLITS}),
+        config.data.source,
+    )
     if source not in NAMED_SETS and not Path(source).exists():
         raise ImgclsError(
-            f"{run.path} was trained on {source}, which is gone. Correct data.source in {run.config_path}, "
-            "or score other labelled images with `imgcls eval --data`."
+            f"{run.path} was trained on {source}, which is gone. Give `imgcls eval` its new place with "
+            f"--set data.source=PATH, correct that in {run.config_path}, or score other images with --data."
         )
     with config.placing_errors():
         if source in NAMED_SETS or (run.is_current and not run.has_model):

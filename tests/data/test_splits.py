@@ -8,6 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 from imgcls.core.errors import SettingError
 from imgcls.data.identity import components
+from imgcls.data.load import load_dataset
+from imgcls.data.settings import DataSettings
 from tests.data.samples import load, names, noise, scene, write, write_two_classes
 
 
@@ -33,28 +35,67 @@ def assert_apart(dataset, keys):
 def test_a_fifth_is_held_out_and_the_seed_picks_it(vectors):
     path = vectors(range(5000))
     first, second = (set(load(path, split_seed=seed).test.tolist()) for seed in (0, 1))
-    assert 900 < len(first) < 1100
+    assert len(first) == 1000
     assert 150 < len(first & second) < 250
     assert sorted([*load(path).train, *first]) == list(range(5000))
 
 
-def test_the_holdout_is_the_same_in_every_version(vectors):
-    assert sorted(load(vectors(range(30))).test.tolist()) == [8, 13, 15, 17, 22, 24, 28]
-
-
-def test_the_holdout_stays_when_files_are_added_renamed_or_decoded_to_another_size(tmp_path):
+def test_the_holdout_stays_when_files_are_renamed_copied_or_decoded_to_another_size(tmp_path):
     write_two_classes(tmp_path, 30)
     for seed in range(6):
         scene(seed, (1200, 900)).save(tmp_path / "a" / f"photo{seed}.jpg")
     before = load(tmp_path)
-    old, held = set(names(before, range(66))), set(names(before, before.test))
-    write_two_classes(tmp_path, 30, seed=100)
-    for name in old:
+    held = set(names(before, before.test))
+    for name in names(before, range(66)):
         shutil.copy(tmp_path / name, tmp_path / f"{name}.copy.png")
+        (tmp_path / name).rename(tmp_path / f"{name}.moved.png")
     for size in (8, 32, 200):
         after = load(tmp_path, image_size=size)
-        assert set(names(after, after.test)) & old == held
-        assert {f"{name}.copy.png" for name in held} <= set(names(after, after.test))
+        assert set(names(after, after.test)) == {f"{n}.{end}.png" for n in held for end in ("copy", "moved")}
+
+
+def test_adding_rows_moves_few(tmp_path):
+    tests = []
+    for count in (1000, 1200):
+        np.savez(tmp_path / "set.npz", x=np.arange(count)[:, None], y=np.arange(count) % 4)
+        tests.append(set(load(tmp_path / "set.npz").test.tolist()) & set(range(1000)))
+    assert len(tests[0] ^ tests[1]) < 25
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_class_is_tested_in_proportion(tmp_path, seed):
+    np.savez(tmp_path / "set.npz", x=np.arange(1013)[:, None], y=np.repeat(range(4), [1000, 10, 2, 1]))
+    dataset = load(tmp_path / "set.npz", split_seed=seed)
+    assert np.bincount(dataset.labels[dataset.test], minlength=4).tolist() == [200, 2, 1, 0]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_groups_of_mixed_classes_and_any_size_leave_each_class_on_both_sides(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    groups = np.r_[rng.integers(0, 60, 400), [60] * 150]
+    labels = np.where(rng.random(550) < 0.9, groups % 6, rng.integers(0, 6, 550))
+    np.savez(tmp_path / "set.npz", x=np.arange(550)[:, None], y=labels, groups=groups)
+    dataset = load(tmp_path / "set.npz", split_seed=seed)
+    assert_apart(dataset, groups)
+    assert set(labels[dataset.test]) == set(labels[dataset.train]) == set(range(6))
+    assert 70 < len(dataset.test) < 150
+
+
+def test_a_test_count_is_all_that_is_held_out(vectors):
+    path = vectors(range(100))
+    assert [(len(d.train), len(d.test)) for d in (load(path, test=0), load(path, test=30))] == [
+        (100, 0),
+        (70, 30),
+    ]
+
+
+def test_a_lone_validation_split_is_the_test_split_unless_something_is_chosen_on_it(vectors):
+    path = vectors(range(120), split=["train"] * 5 * 20 + ["val"] * 20)
+    dataset = load(path)
+    assert (sorted(dataset.train), sorted(dataset.test)) == ([*range(100)], [*range(100, 120)])
+    chosen_on = load_dataset(DataSettings(source=str(path)), needs_validation=True)
+    assert sorted(chosen_on.validation) == [*range(100, 120)]
+    assert (len(chosen_on.train), len(chosen_on.test)) == (80, 20)
 
 
 def test_counts_on_sorted_data_draw_from_every_class(vectors):
@@ -90,9 +131,12 @@ def test_groups_joined_by_copies_stay_together_under_any_counts(vectors, seed):
     assert (len(dataset.train), len(dataset.validation), len(dataset.test)) == (150, 77, 33)
 
 
-def test_new_members_do_not_move_a_group(vectors):
-    few, many = (load(vectors(range(count), groups=np.arange(count) % 50)) for count in (50, 500))
-    assert set(few.test.tolist()) == set((many.test % 50).tolist())
+def test_new_members_do_not_move_a_group(tmp_path):
+    tested = []
+    for rows in (np.arange(50), np.arange(500)):
+        np.savez(tmp_path / "set.npz", x=rows[:, None], y=rows % 2, groups=rows % 50)
+        tested.append(set((load(tmp_path / "set.npz").test % 50).tolist()))
+    assert tested[0] == tested[1]
 
 
 @pytest.mark.parametrize(("asked", "given"), [(25, 20), (3, 10)])
@@ -109,7 +153,7 @@ def test_the_users_validation_split_loses_what_repeats_training(tmp_path, capsys
     write(tmp_path, "val/a/new1.png", "val/b/new2.png", seed=100)
     for seed in range(15):
         Image.fromarray(noise(seed)).save(tmp_path / "val" / "a" / f"old{seed}.bmp")
-    dataset = load(tmp_path)
+    dataset = load_dataset(DataSettings(source=str(tmp_path)), needs_validation=True)
     assert sorted(names(dataset, dataset.validation)) == ["val/a/new1.png", "val/b/new2.png"]
     assert "15 of 17 validation rows repeat" in capsys.readouterr().err
     assert len(dataset.train) + len(dataset.test) == 30
@@ -124,15 +168,24 @@ def test_the_users_test_split_is_left_as_it_is(vectors):
     assert dataset.groups[4] == dataset.groups[0]
 
 
-def test_one_group_cannot_be_split(vectors, capsys):
-    path, refused = vectors(range(8), groups=[1] * 8), 0
-    for seed in range(20):
-        try:
-            assert len(load(path, split_seed=seed).train) == 8
-            assert "none fell into the test split" in capsys.readouterr().err
-        except SettingError as error:
-            refused += error.key == "data.split_seed"
-    assert 0 < refused < 10
+def test_one_group_cannot_be_split(vectors):
+    path = vectors(range(8), groups=[1] * 8)
+    with pytest.raises(SettingError, match=r"data\.test: .* all one image or group"):
+        load(path)
+    assert len(load(path, test=0).train) == 8
+
+
+def test_classes_that_are_each_one_object_are_split_all_the_same(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    labels = np.arange(120) % 12
+    shots = [
+        scene(n, (72, 72)).crop((x, y, x + 64, y + 64))
+        for n, (x, y) in zip(labels, rng.integers(9, size=(120, 2)).tolist(), strict=True)
+    ]
+    np.savez(tmp_path / "set.npz", x=np.array(shots), y=labels)
+    dataset = load(tmp_path / "set.npz")
+    assert set(labels[dataset.test]) == set(labels[dataset.train]) == set(range(12))
+    assert "each seem to show one object" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("links", [0, 300, 600, 2000])

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("cli")
 
 
 def statuses():
-    return [run["status"] for run in list_runs()["runs"]]
+    return [run["status"] for run in list_runs().as_dict()["runs"]]
 
 
 def contents(folder):
@@ -67,7 +67,7 @@ def test_a_disk_that_fills_at_any_write_leaves_nothing_half_done(cli, cli_json, 
         assert result.exit_code == 1
         assert "No space left on device. Free some space" in result.stderr
         assert statuses().count("finished") == 1
-        assert cli_json("eval")["correct"] == expected
+        assert cli_json("eval", earlier)["correct"] == expected
     assert 3 < room < 99
     assert contents(Path(earlier, "model")) == model
     assert not list(Path("runs").rglob("*.partial"))
@@ -91,7 +91,7 @@ def test_a_command_killed_at_random_moments_leaves_only_whole_runs(command, tmp_
         assert "Traceback" not in process.communicate(timeout=120)[1]
     assert "running" not in statuses()
     assert imgcls.evaluate(earlier)["correct"] == expected
-    for run in list_runs()["runs"]:
+    for run in list_runs().as_dict()["runs"]:
         if run["status"] == "finished" and run["command"] != "bench":
             assert imgcls.evaluate(run["run"])["total"] > 0
         elif run["status"] == "interrupted" and run["command"] == "crossval":

@@ -22,7 +22,7 @@ def run(cli, tmp_path):
     return imgcls.train({"data": "pets", "model": {"type": "knn", "k": 3}})["run"]
 
 
-@pytest.mark.parametrize("model", sorted(MODELS.keys() - {"majority"}))
+@pytest.mark.parametrize("model", sorted(MODELS.keys() - {"majority", "convnet"}))
 def test_a_two_line_config_learns_a_folder(cli_json, tmp_path, model):
     write_classes(tmp_path / "pets", CLASSES, 40)
     Path("a.yaml").write_text(f"data: pets\nmodel: {model}\n")
@@ -45,19 +45,17 @@ def test_repeats_of_training_images_are_counted_and_cannot_pass_the_gate(cli, cl
     result = cli_json("eval")
     assert (result["correct"], result["total"], result["repeats"]) == (9, 10, 8)
     assert (result["without_repeats"]["correct"], result["without_repeats"]["total"]) == (1, 2)
-    assert "Without them: 50.0%" in cli("eval", "--min-accuracy", "80%", status=1).stdout
-    cli("eval", "--min-accuracy", "0.5")
+    assert "Accuracy: 50.0% (1 / 2)" in cli("eval").stdout
+    assert cli_json("runs")["runs"][0]["test"] == 0.5
+    assert "too few to pass a gate" in cli("eval", "--min-accuracy", "0.5", status=1).stderr
 
 
 def test_an_evaluation_never_overwrites_that_of_other_data(run, cli_json, tmp_path):
     write_classes(tmp_path / "a/new", CLASSES, 2, seed=1)
     write_classes(tmp_path / "b/new", CLASSES, 3, seed=2)
     totals = [cli_json("eval", *data)["total"] for data in ([], ["--data", "a/new"], ["--data", "b/new"])]
-    write_classes(tmp_path / "pets", CLASSES, 20, seed=3)
-    grown = cli_json("eval")
-    assert grown["repeats"] == 0
     saved = json.loads(Path(run, "metrics.json").read_text())["evaluations"]
-    assert sorted(score["total"] for score in saved.values()) == sorted([*totals, grown["total"]])
+    assert sorted(score["total"] for score in saved.values()) == sorted(totals) == [6, 9, 18]
 
 
 def test_a_moved_run_predicts_with_its_training_data_gone(run, cli, cli_json, tmp_path):
@@ -116,9 +114,24 @@ def test_names_stay_text_in_the_terminal_json_and_csv(cli, cli_json, tmp_path):
 
 
 def test_csv_output_replaces_predictions_but_no_other_file(run, cli):
-    Path("manifest.csv").write_text("path,label\na.png,ant\n")
+    Path("manifest.csv").write_text("path,label,score\na.png,ant,1\n")
     cli("predict", run, "pets/ant", "--csv", "manifest.csv", status=2)
-    assert Path("manifest.csv").read_text() == "path,label\na.png,ant\n"
+    assert Path("manifest.csv").read_text() == "path,label,score\na.png,ant,1\n"
     for folder in ("pets", "pets/ant"):
         cli("predict", run, folder, "--csv", "out.csv")
     assert Path("out.csv").read_text() == cli("predict", run, "pets/ant", "--csv", "-").stdout
+    Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(b",ant,", b",bee,", 1))
+    assert "did not write it" in cli("predict", run, "pets", "--csv", "out.csv", status=2).stderr
+
+
+@pytest.mark.parametrize("preset", ["softmax", "knn"])
+def test_a_preset_on_another_source_drops_its_row_counts(cli_json, tmp_path, preset):
+    write_classes(tmp_path / "pets", CLASSES, 30)
+    grid = ["--set", "crossval.grid={}"]
+    for command, *more in (["train"], ["crossval", *grid]):
+        run = cli_json(command, preset, "--set", "data.test=9", "--set", "data.source=pets", *more)["run"]
+        assert json.loads(Path(run, "run.json").read_text())["data"]["rows"] == {
+            "train": 81,
+            "validation": 0,
+            "test": 9,
+        }

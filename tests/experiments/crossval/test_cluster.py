@@ -69,10 +69,10 @@ def test_a_sweep_survives_a_killed_worker_and_equals_the_local_one(cluster, cli,
     write_classes(tmp_path / "pets", ["a", "b", "c"], 40, noise=250)
     Path("a.yaml").write_text(CONFIG)
     process = start("crossval", "a.yaml", "--scheduler", address, "--out", "remote", "--json")
-    while process.poll() is None and len(list(Path("remote").glob("sweep/*.json"))) < 3:
+    while process.poll() is None and len(list(Path("remote").glob("sweep/*.npz"))) < 3:
         time.sleep(0.005)
     Path("pets").rename("away")
-    assert len(list(Path("remote").glob("sweep/*.json"))) in range(3, 55), process.communicate()
+    assert len(list(Path("remote").glob("sweep/*.npz"))) in range(3, 55), process.communicate()
     workers[0].kill()
     output, errors = process.communicate(timeout=600)
     assert process.returncode == 0, errors

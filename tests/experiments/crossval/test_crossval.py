@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -12,11 +12,12 @@ import imgcls
 from imgcls.core.errors import ConfigError, ImgclsError
 from imgcls.data.load import load_dataset
 from imgcls.data.settings import DataSettings
-from imgcls.experiments.crossval.tasks import FoldData
+from imgcls.experiments.crossval.tasks import Folds
 from imgcls.features.hog import Hog
 from imgcls.features.patches import Patches
 from imgcls.kernels import search
 from imgcls.preprocessing import Preprocessing
+from imgcls.rundir import Run
 from tests.helpers import noisy_images
 
 pytestmark = pytest.mark.usefixtures("cli")
@@ -50,6 +51,46 @@ def test_folds_equal_scikit_learns_with_preprocessing_inside_each():
         expected = cross_val_score(peer, x[rows], labels[rows], cv=KFold(5))
         assert candidate["fold_accuracies"] == pytest.approx(expected)
         assert (candidate["mean"], candidate["std"]) == pytest.approx((expected.mean(), expected.std()))
+
+
+@pytest.mark.parametrize(("metric", "scoring"), [("auto", "balanced_accuracy"), ("macro_f1", "f1_macro")])
+def test_other_metrics_and_the_out_of_fold_predictions_equal_scikit_learns(metric, scoring):
+    labels = np.repeat([0, 1, 2], [200, 60, 40])
+    x = np.random.default_rng(0).normal(size=(300, 4)) + labels[:, None] / 2
+    np.savez("a.npz", x=x, y=labels)
+    config = sweep({"model.k": [1, 7, 31]}, {"type": "knn", "class_weight": "none"}, data="a.npz")
+    result = imgcls.crossval(config, {"crossval.split": "contiguous", "crossval.metric": metric})
+    rows = load_dataset(DataSettings(source="a.npz")).train
+    peers = [KNeighborsClassifier(k) for k in (1, 7, 31)]
+    for key, name in (
+        ("mean", scoring),
+        ("accuracy", "accuracy"),
+        ("balanced_accuracy", "balanced_accuracy"),
+    ):
+        means = [cross_val_score(p, x[rows], labels[rows], cv=KFold(5), scoring=name).mean() for p in peers]
+        assert [candidate[key] for candidate in result["candidates"]] == pytest.approx(means)
+    assert result["best"]["mean"] == max(candidate["mean"] for candidate in result["candidates"])
+    winner = KNeighborsClassifier(result["best"]["params"]["model.k"])
+    saved = Run.open(Path(result["run"])).held_out()
+    assert saved.rows.tolist() == rows.tolist()
+    expected = cross_val_predict(winner, x[rows], labels[rows], cv=KFold(5), method="predict_proba")
+    np.testing.assert_allclose(saved.scores, expected, atol=1e-6)
+
+
+def test_only_the_first_folds_are_scored_on_request():
+    every, two = (imgcls.crossval("digits", {"crossval.scored_folds": n})["candidates"][0] for n in (None, 2))
+    assert two["fold_accuracies"] == every["fold_accuracies"][:2]
+
+
+@pytest.mark.parametrize(("setting", "solver"), [([], "lbfgs"), (["model.batch_size=200"], "momentum")])
+def test_the_saved_config_holds_what_was_used_and_gives_the_same_model(setting, solver):
+    first = imgcls.train("digits", ["model=softmax", "features=[hog]", "data.train=300", *setting])["run"]
+    text = Path(first, "config.yaml").read_text()
+    assert f"solver: {solver}" in text
+    assert all(word in text for word in ["reg: ", "cell: 2", "class_weight: none", "metric: accuracy"])
+    assert "auto" not in text and "null" not in text
+    weights = [Path(run, "model/model.weights.npy") for run in (first, imgcls.train(first)["run"])]
+    np.testing.assert_allclose(*map(np.load, weights), atol=1e-5)
 
 
 def test_shared_work_is_done_once(monkeypatch, cold_cache):
@@ -103,7 +144,9 @@ def test_validation_and_test_rows_change_nothing_that_is_fitted(recipe):
         np.savez(f"{seed}.npz", **train, **others, y_val=np.roll(labels, seed), y_test=labels)
         result = imgcls.train({"data": f"{seed}.npz", **recipe})
         assert result["validation"]["total"] == 60
-        saved.append({path.name: path.read_bytes() for path in Path(result["run"], "model").iterdir()})
+        arrays = Path(result["run"], "model").glob("*.npy")  # but for the calibration, which they are for
+        held_out = ("calibration", "track_record")
+        saved.append({path.name: path.read_bytes() for path in arrays if not path.name.startswith(held_out)})
     assert len(saved[0]) > 3
     assert saved[0] == saved[1]
 
@@ -119,7 +162,7 @@ def test_holdout_scores_what_train_would():
 
 def test_the_first_of_equals_wins_and_edges_are_named():
     result = imgcls.crossval(sweep({"model.k": [200, 9, 50], "preprocessing.bias_trick": [True, False]}))
-    assert result["best"] is result["candidates"][2]
+    assert result["best"] == result["candidates"][2]
     assert result["edges"] == {"model.k": "lowest"}
     assert imgcls.crossval(sweep({"model.k": [1, 200]}))["edges"] == {}
 
@@ -128,7 +171,7 @@ def test_a_diverging_candidate_is_marked_and_a_diverging_train_saves_nothing(cli
     model = {"type": "softmax", "solver": "sgd", "reg": 1.0}
     result = imgcls.crossval(sweep({"model.learning_rate": [1e9, 0.01]}, model))
     assert [c["diverged"] for c in result["candidates"]] == [True, False]
-    assert result["best"] is result["candidates"][1]
+    assert result["best"] == result["candidates"][1]
     with pytest.raises(ImgclsError, match="learning_rate"):
         imgcls.train({"data": "digits", "model": model | {"learning_rate": 1e9}}, out="failed")
     assert not Path("failed/model").exists()
@@ -157,7 +200,7 @@ def test_the_saved_configs_repeat_the_sweep_and_its_winner():
 
 def test_an_interrupted_sweep_goes_on_from_where_it_stopped(monkeypatch, cli, cli_json):
     expected = imgcls.crossval("digits")["candidates"]
-    original, folds = FoldData.count_correct, []
+    original, folds = Folds.run, []
 
     def interrupted_once(data, task):
         folds.append(task.fold)
@@ -165,7 +208,7 @@ def test_an_interrupted_sweep_goes_on_from_where_it_stopped(monkeypatch, cli, cl
             raise KeyboardInterrupt
         return original(data, task)
 
-    monkeypatch.setattr(FoldData, "count_correct", interrupted_once)
+    monkeypatch.setattr(Folds, "run", interrupted_once)
     cli("crossval", "digits", "--out", "stopped", status=130)
     assert json.loads(Path("stopped/run.json").read_text())["status"] == "interrupted"
     assert (
@@ -181,7 +224,7 @@ def test_a_sweep_is_not_resumed_on_changed_data(monkeypatch):
     labels = np.arange(60) % 3
     np.savez("a.npz", x=noisy_images(labels), y=labels)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(FoldData, "count_correct", lambda *_: 1 / 0)
+        patch.setattr(Folds, "run", lambda *_: 1 / 0)
         imgcls.crossval(sweep({"model.k": [1]}, data="a.npz"), out="stopped")
     np.savez("a.npz", x=noisy_images(labels, seed=1), y=labels)
     with pytest.raises(ImgclsError, match="has changed"):
