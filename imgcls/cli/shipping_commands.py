@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from imgcls import api
 from imgcls.cli.command import Outcome, command, set_option, skip_option
 
 
@@ -21,7 +20,9 @@ def export(run: Path, file: Path) -> Outcome:
     Example:
       imgcls export runs/best model.onnx
     """
-    return Outcome(api.export(run, file), "shipping.export")
+    from imgcls.experiments.export import export
+
+    return Outcome(export(run, file), "shipping.export")
 
 
 @command()
@@ -40,4 +41,6 @@ def embed(data: str, file: Path, overrides: tuple[str, ...], skip_unreadable: bo
       imgcls embed photos/ vectors.npz
       imgcls embed photos/ vectors.npz --set features.embedding.size=112
     """
-    return Outcome(api.embed(data, file, overrides, skip_unreadable=skip_unreadable), "shipping.embed")
+    from imgcls.experiments.embed import embed
+
+    return Outcome(embed(data, file, overrides, skip_unreadable), "shipping.embed")

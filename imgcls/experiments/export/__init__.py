@@ -107,17 +107,16 @@ def _compare(file: Path, pipeline: Pipeline, dataset: Dataset | None) -> _Check:
     for picture in _own_pictures(dataset) if dataset else _made_up_pictures():
         (found,) = session.run(None, {"image": picture})
         prediction = pipeline.predict(samples_from_arrays([picture], pipeline.shape, as_files))
-        differences.append(np.abs(found - pipeline.probabilities(prediction.scores)).max())
+        differences.append(float(np.abs(found - pipeline.probabilities(prediction.scores)).max()))
         same += int(found.argmax() == prediction.labels[0])
     count = len(differences)
-    if (
-        wrong := count - min(same, np.count_nonzero(np.array(differences) <= _TOLERANCE))
-    ) > _ALLOWED_SHARE * count:
+    wrong = count - min(same, sum(difference <= _TOLERANCE for difference in differences))
+    if wrong > _ALLOWED_SHARE * count:
         raise ImgclsError(
             f"The exported model differs from the run on {wrong} of {count} images, so no file was written. "
             "If no plug-in changes the model, this is a fault in imgcls: please report it."
         )
-    return _Check(count, same, float(max(differences)))
+    return _Check(count, same, max(differences))
 
 
 def _own_pictures(dataset: Dataset) -> Iterator[NDArray[np.uint8]]:

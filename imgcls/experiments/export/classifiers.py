@@ -37,7 +37,7 @@ Forward = Callable[[Graph, Any, Fitted, Row], Scores]
 
 
 def forward_of(model: Model) -> Forward | None:
-    passes: dict[type[Model], Forward] = {Majority: _majority, Knn: _knn, TrainedModel: _layers}
+    passes: dict[type, Forward] = {Majority: _majority, Knn: _knn, TrainedModel: _layers}
     return next((passes[kind] for kind in type(model).__mro__ if kind in passes), None)
 
 

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import imgcls
+from imgcls.experiments.baseline.rungs import RungSettings
 from imgcls.experiments.export import classifiers
 from imgcls.features.embedding.runtime import open_session
 from tests.backbones import own_network, tiny_dinov2
@@ -123,17 +124,21 @@ def test_a_grey_run_takes_colour_pictures(train, new_images):
     assert_same_answers(train(source="digits", model="ridge"), new_images)
 
 
-def test_other_features_are_refused_and_a_baseline_offers_its_best_alternative(train, cli, cli_json):
+def test_other_features_are_refused_and_a_baseline_offers_its_best_alternative(
+    train, cli, cli_json, monkeypatch
+):
     refusal = cli("export", train(features=["hog"]), "model.onnx", status=1).stderr
     assert "`hog` features" in refusal
     assert "features: [embedding]" in refusal
-    rows = cli_json("baseline", "photos", "--no-embeddings")["rows"]
-    refusal = cli(
-        "export",
-        next(row["run"] for row in rows if "hog" in row["name"] or "features" in row["name"]),
-        "model.onnx",
-        status=1,
-    ).stderr
+    rungs = [
+        RungSettings("majority", "majority"),
+        RungSettings("hog", "ridge", ("hog",)),
+        RungSettings("knn", "knn"),
+    ]
+    monkeypatch.setattr("imgcls.experiments.baseline.ladder_for", lambda *_, **__: rungs)
+    runs = {row["name"]: row["run"] for row in cli_json("baseline", "photos")["rows"]}
+    refusal = cli("export", runs["hog"], "model.onnx", status=1).stderr
+    assert f"imgcls export {runs['knn']} model.onnx" in refusal
     assert not Path("model.onnx").exists()
     assert "model.onnx" in cli(*refusal.partition(": imgcls ")[2].split()).stdout
 
