@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from imgcls.kernels.search.copies import without_surplus_copies
 from imgcls.kernels.search.plan import choose_sketch, scan_is_quicker
+from imgcls.kernels.search.pruned import PrunedSearch
 from imgcls.kernels.search.rows import Rows, checked_rows, sums_with, widened
-from imgcls.kernels.search.sweep import Sweep
 from imgcls.kernels.selection import smallest
 from imgcls.support.progress import progress
 from imgcls.support.threads import spans
@@ -51,9 +51,8 @@ def _prune(train: Rows, queries: Rows, k: int, metric: str) -> Neighbours:
     kept = without_surplus_copies(train, len(queries), k)
     train = train if kept is None else train.select(kept)
     with progress("Searching", len(queries), "queries") as advance:
-        distances, indices = Sweep(choose_sketch(train, queries, k, metric), train, queries, k, metric).run(
-            advance
-        )
+        search = PrunedSearch(choose_sketch(train, queries, k, metric), train, queries, k, metric)
+        distances, indices = search.run(advance)
     return distances, indices if kept is None else kept[indices].astype(np.int64, copy=False)
 
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from imgcls.kernels.cpu import HAS_BYTE_DOT, HAS_PAIR_DOT, LANES, VECTOR_BYTES
 from imgcls.kernels.search.projection import Projection
+from imgcls.kernels.search.pruned import PrunedSearch
 from imgcls.kernels.search.rows import Rows
 from imgcls.kernels.search.shorten import column_groups, leading_directions
 from imgcls.kernels.search.sketch import FINEST_STEP, TYPICAL_BITS, WIDEST, Sketch
-from imgcls.kernels.search.sweep import Sweep
 
 _CENTRE_ROWS = 48
 _BASIS_ROWS = 1536
@@ -35,7 +35,7 @@ def _coding_cycles(width: int, verbatim: bool) -> float:
     return 200 + (12 if verbatim else 24) * width / LANES
 
 
-def _sweeping_cycles(sketch: Sketch, train: Rows, queries: Rows) -> float:
+def _bounding_cycles(sketch: Sketch, train: Rows, queries: Rows) -> float:
     """To code both sides and bound every pair."""
     projection = 0.0
     if sketch.projection:
@@ -89,7 +89,7 @@ def _full_sketch(train: Rows, queries: Rows, metric: str) -> Sketch:
 
 
 def shorter_sketches(train: Rows, queries: Rows, metric: str, budget: float) -> Iterator[Sketch]:
-    """Sketches that are cheaper to sweep, but for any that would take a fair part of `budget` to learn."""
+    """Sketches that are cheaper to compare, but for any that would take a fair part of `budget` to learn."""
     centring, width = _centring(train), train.width
     if metric == "l1":
         if budget > 4e8 + 3000 * width:
@@ -120,7 +120,7 @@ def _survivors(sketch: Sketch, train: Rows, queries: Rows, k: int, metric: str) 
     """An estimate of the rows that each query will have to measure."""
     rows = train.sample(min(_TRIAL_ROWS, len(train) // 16 + 1))
     share = len(rows) / len(train)
-    trial = Sweep(sketch, rows, queries.sample(_TRIAL_QUERIES), max(1, round(k * share)), metric)
+    trial = PrunedSearch(sketch, rows, queries.sample(_TRIAL_QUERIES), max(1, round(k * share)), metric)
     trial.run()
     # On images and features alike, survivors grow about as the cube root of k.
     return float(trial.measured / len(trial.queries) / share * (k * share / trial.k) ** (1 / 3))
@@ -129,12 +129,12 @@ def _survivors(sketch: Sketch, train: Rows, queries: Rows, k: int, metric: str) 
 def choose_sketch(train: Rows, queries: Rows, k: int, metric: str) -> Sketch:
     best = _full_sketch(train, queries, metric)
     measuring = len(queries) * _measuring_cycles(train, queries)
-    least = _sweeping_cycles(best, train, queries) + k * measuring
+    least = _bounding_cycles(best, train, queries) + k * measuring
     budget = len(train) * len(queries) * best.code_bytes / (2 * VECTOR_BYTES)
     if budget < _WORTH_A_TRIAL:
         return best
     for sketch in shorter_sketches(train, queries, metric, budget):
-        cycles = _sweeping_cycles(sketch, train, queries)
+        cycles = _bounding_cycles(sketch, train, queries)
         if cycles + k * measuring < least:
             survivors = _survivors(sketch, train, queries, k, metric)
             if (cycles := cycles + survivors * measuring) < least:

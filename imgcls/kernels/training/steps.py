@@ -25,6 +25,7 @@ from imgcls.kernels.training.update import Optimiser, update
 
 Floats = NDArray[np.float32]
 
+_UPDATE_COLUMNS = 8 * STRIP  # their gradient is used while it is still in the second-level cache
 _PHASES = 4
 _FORWARD, _LOSSES, _OUTPUTS, _BACKWARD = range(_PHASES)
 
@@ -107,9 +108,11 @@ def run_steps(
             end = len(weights) if part == parts - 1 else last
             update(optimiser, weights, gradient, (first, end), last_columns, number, rate_factor)
         else:
-            columns = _share(source.width, STRIP, cut, space.cuts)
-            backward(source, rows, space.unit_gradients, units, columns, panel, gradient, ZERO)
-            update(optimiser, weights, gradient, units, columns, number, rate_factor)
+            left, right = _share(source.width, STRIP, cut, space.cuts)
+            for start in range(left, right, _UPDATE_COLUMNS):
+                columns = start, min(start + _UPDATE_COLUMNS, right)
+                backward(source, rows, space.unit_gradients, units, columns, panel, gradient, ZERO)
+                update(optimiser, weights, gradient, units, columns, number, rate_factor)
         complete(tickets)
 
 

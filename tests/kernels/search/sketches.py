@@ -7,9 +7,9 @@ import numpy as np
 
 from imgcls.kernels.search import nearest, plan
 from imgcls.kernels.search.projection import Projection
+from imgcls.kernels.search.pruned import PrunedSearch
 from imgcls.kernels.search.rows import checked_rows
 from imgcls.kernels.search.shorten import column_groups, leading_directions
-from imgcls.kernels.search.sweep import Sweep
 from tests.kernels.search.reference import assert_exact
 
 
@@ -45,11 +45,11 @@ def check_every_sketch(rows, metric, k=5):
     train, queries = sides(rows, metric)
     shares = []
     for sketch in every_sketch(train, queries, metric):
-        sweep = Sweep(sketch, train, queries, k, metric)
-        distances, indices = sweep.run()
+        pruned = PrunedSearch(sketch, train, queries, k, metric)
+        distances, indices = pruned.run()
         found = np.sqrt(distances) if metric == "l2" else distances, indices
         assert_exact(found, rows[:601], rows[601:], k, metric)
-        shares.append(sweep.measured / (len(train) * len(queries)))
+        shares.append(pruned.measured / (len(train) * len(queries)))
     return max(shares)
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from imgcls.kernels.search import driver, nearest, sweep
+from imgcls.kernels.search import driver, nearest, pruned
 from tests.kernels.search.reference import assert_exact
 
 METRICS = ["l1", "l2", "cosine"]
@@ -139,7 +139,7 @@ def test_rows_are_searched_in_their_own_order(metric, count):
 def test_threads_blocks_and_chunks_change_nothing(monkeypatch, metric, threads, block, chunk):
     monkeypatch.setenv("IMGCLS_THREADS", str(threads))
     for name, value in {"_BLOCK_QUERIES": block, "_CHUNK_ROWS": chunk, "_SMALLEST_TASK": 1}.items():
-        monkeypatch.setattr(sweep, name, value)
+        monkeypatch.setattr(pruned, name, value)
     rows = np.random.default_rng(5).integers(0, 2, (800, 90), np.uint8)
     for k in (1, 130):
         check(rows[:701], rows[701:], k, metric)
@@ -151,9 +151,9 @@ def test_surplus_copies_are_left_out_but_the_first_k_win(monkeypatch, metric):
     distinct = rng.integers(0, 2, (40, 64), np.uint8)
     train, queries = distinct[rng.integers(0, 4, 20_000)], np.tile(distinct, (6, 1))
     train[::1000] = distinct[20:]
-    searched, run = [], sweep.Sweep.run
+    searched, run = [], pruned.PrunedSearch.run
     monkeypatch.setattr(
-        sweep.Sweep, "run", lambda self, *rest: searched.append(len(self.train)) or run(self, *rest)
+        pruned.PrunedSearch, "run", lambda self, *rest: searched.append(len(self.train)) or run(self, *rest)
     )
     distances, indices = nearest(train, queries, 7, metric)
     assert_exact((distances[:40], indices[:40]), train, distinct, 7, metric)

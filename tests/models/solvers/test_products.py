@@ -15,13 +15,13 @@ def test_products_equal_float64_ones(kind, dtype, bias_trick, rows, width, units
     values = (255 * rng.random((rows + 2, width))).astype(dtype)
     shift, scale = 255 * rng.random(width, np.float32), rng.random(width, np.float32) / 100
     x = Matrix(values, rng.permutation(rows + 2)[:rows], shift, scale, bias_trick)
-    weights, slopes = rng.random((units, x.width), np.float32), rng.random((units, rows), np.float32)
+    weights, gradients = rng.random((units, x.width), np.float32), rng.random((units, rows), np.float32)
     products, span = kind(x), slice(0, rows)
     dense = x.dense(np.float64)
     np.testing.assert_allclose(
         products.scores(products.pack(weights), units, span), weights @ dense.T, atol=1e-4
     )
-    np.testing.assert_allclose(products.gradient(slopes, span), slopes @ dense, atol=1e-4)
+    np.testing.assert_allclose(products.gradient(gradients, span), gradients @ dense, atol=1e-4)
 
 
 def test_a_row_is_not_spoiled_by_its_neighbour_in_memory():

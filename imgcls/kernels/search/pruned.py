@@ -26,7 +26,7 @@ _BLOCK_QUERIES = 192
 _SMALLEST_TASK = 2**26  # code bytes times queries; less is not worth a thread
 
 
-class Sweep:
+class PrunedSearch:
     def __init__(self, sketch: Sketch, train: Rows, queries: Rows, k: int, metric: str) -> None:
         self.sketch, self.train, self.queries, self.k, self.metric = sketch, train, queries, k, metric
         self.distances = np.full((len(queries), k), np.inf)
