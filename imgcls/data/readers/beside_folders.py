@@ -11,8 +11,9 @@ from imgcls.data.notices import choice_between, setting, some_of
 from imgcls.data.readers import discovery, vocabulary
 from imgcls.data.readers.file_list import Listing
 from imgcls.data.readers.locate import Locator
-from imgcls.data.readers.manifest import Manifest
-from imgcls.data.readers.sheet import Sheet
+from imgcls.data.readers.manifest import Manifest, read_manifest
+from imgcls.data.readers.patterns import FOLDER_PATTERN
+from imgcls.data.readers.sheet import Sheet, read_sheet
 from imgcls.data.settings import DataSettings
 from imgcls.support.progress import say
 
@@ -24,13 +25,7 @@ def with_manifests(
 ) -> Listing:
     """The folders' labels stand. A manifest may label the images outside them, such as a test split."""
     root, folder_of = locator.root, dict(zip(listing.names, listing.labels, strict=True))
-    try:
-        manifests = discovery.read_manifests(starts, locator, settings)
-    except ImgclsError:
-        for sheet in starts:
-            if vocabulary.names_truth(sheet.path.stem) and not _bears_out(sheet, listing):
-                raise _two_readings(root, listing, sheet, "its labels") from None
-        manifests = []
+    manifests = [each for sheet in starts if (each := _read(sheet, listing, locator, settings))]
     class_of = {label: label for label in set(listing.labels)}
     outside = []
     for each in (each for each in manifests if each.names and _plainly_labels(root, each)):
@@ -51,14 +46,38 @@ def with_manifests(
         listing = _extended(listing, each, class_of)
         unused.remove(each.sheet.path)
         say(f"Read {discovery.relative(root, each)}: the labels of images outside the class folders.")
-    if unused := [
-        path for path in unused if path not in {each.sheet.path for each in manifests if not each.names}
-    ]:
-        say(
-            f"The labels are the folders' names. For the labels, splits and groups in "
-            f"{some_of([path.name for path in unused])}: {setting('layout', 'manifests')}"
-        )
+    lists = {each.sheet.path: each for each in manifests if not each.names}
+    options = setting("layout", "manifests")
+    if all(path in lists for path in unused):  # they have no labels, but may give a published split
+        unused = [path for path in unused if _gives_a_split(lists[path], folder_of)]
+        options += f" {setting('label_pattern', FOLDER_PATTERN)}"
+    if unused:
+        names = some_of([path.name for path in unused])
+        say(f"The labels are the folders' names. To go by {names} and any splits there: {options}")
     return listing
+
+
+def _read(start: Sheet, listing: Listing, locator: Locator, settings: DataSettings) -> Manifest | None:
+    """A column that holds the folders' names is the label. A list that cannot be read is mostly no matter."""
+    classes = set(listing.labels)
+    alike = [
+        name for name, cells in zip(start.headings, start.columns, strict=True) if classes.issuperset(cells)
+    ]
+    try:
+        return read_manifest(
+            read_sheet(start.path, settings), locator, settings, alike if len(alike) == 1 else ()
+        )
+    except ImgclsError:
+        if vocabulary.names_truth(start.path.stem) and not alike:
+            raise _two_readings(locator.root, listing, start, "its labels") from None
+        return None
+
+
+def _gives_a_split(manifest: Manifest, folder_of: dict[str, str]) -> bool:
+    has_split = (
+        manifest.roles.split is not None or vocabulary.split_mentioned(manifest.sheet.path.stem) is not None
+    )
+    return has_split and any(name in folder_of for name in manifest.unlabelled)
 
 
 def _two_readings(root: Path, listing: Listing, sheet: Sheet, theirs: str) -> ImgclsError:
@@ -70,11 +89,6 @@ def _two_readings(root: Path, listing: Listing, sheet: Sheet, theirs: str) -> Im
             (f"for the classes {some_of(sorted(set(listing.labels)))}", setting("layout", "folders")),
         ],
     )
-
-
-def _bears_out(sheet: Sheet, listing: Listing) -> bool:
-    """Whether some column holds the folders' names."""
-    return any(set(listing.labels).issuperset(column) for column in sheet.columns)
 
 
 def _plainly_labels(root: Path, manifest: Manifest) -> bool:

@@ -102,10 +102,9 @@ def _named_split(root: Path, manifest: Manifest) -> int | None:
 
 def _detail(root: Path, manifest: Manifest) -> int:
     """How much a manifest says beyond labels: `trainval.txt` says less than `train.txt` and `val.txt`."""
-    own_split = _named_split(root, manifest) is not None and "trainval" not in vocabulary.plain(
-        manifest.sheet.path.stem
-    )
-    return bool(manifest.splits or own_split) + bool(manifest.groups)
+    has_split = bool(manifest.splits) or _named_split(root, manifest) is not None
+    joint = "trainval" in vocabulary.plain(manifest.sheet.path.stem)
+    return 2 * has_split - joint + bool(manifest.groups)
 
 
 def _are_two_splits(root: Path, one: Manifest, other: Manifest) -> bool:

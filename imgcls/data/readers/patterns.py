@@ -13,12 +13,12 @@ from imgcls.data.readers.file_list import Listing
 from imgcls.support.progress import say
 
 _USUAL_PATTERNS = (
-    r"^(\D+?)[\W_]*\d",
-    r"^([^\W_]+)[\W_]",
-    r"^.*[\W_]([^\W\d_]+)\.\w+$",
-    r"^.*[\W_](\d+)\.\w+$",
+    r"^(\D+?)[\W_]*\d",  # the words before the first number
+    r"^([^\W_]+)[\W_]",  # the first word
+    r"^.*[\W_]([^\W\d_]+)\.\w+$",  # the last word
+    r"^.*[\W_](\d+)\.\w+$",  # the last number
+    r"(?i)(?:train|test|val)(?:ing|idation|id)?[ _.-]*([^/]+)/[^/]+$",  # a folder such as train_cats
 )
-"""The words before the first number, the first word, the last word and the last number."""
 FOLDER_PATTERN = r"([^/]+)/[^/]+$"
 _IMAGES_PER_CLASS = 3
 

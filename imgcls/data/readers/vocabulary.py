@@ -28,6 +28,7 @@ _SPLIT_WORDS = {
 _STORAGE = frozenset({"data", "dataset", "datasets", "images", "imgs", "img", "jpegimages", "assets", "fold"})
 _FILLER = _STORAGE | {"set", "sets", "split", "image", "photos", "pics", "pictures", "files", "folder", "dir"}
 _FILLER |= {"public", "private", "final", "new", "all", "my", "raw", "list", "part", "v", "x"}
+_PROJECT = frozenset({"doc", "docs", "figures", "plots", "results", "static", "screenshots", "readme"})
 _UNLABELLED = frozenset({"unlabelled", "unlabeled", "unsorted", "inference", "pred", "predict", "prediction"})
 _UNLABELLED |= {"predictions"}
 _ANSWERS = frozenset({"submission", "submissions", "submit", "result", "results", "output", "outputs"})
@@ -93,6 +94,11 @@ def names_storage(name: str) -> bool:
 
 def mentions_storage(name: str) -> bool:
     return not _STORAGE.isdisjoint(words(name))
+
+
+def names_project_files(name: str) -> bool:
+    """Whether a code repository often has such a folder. It could still be a class."""
+    return not _PROJECT.isdisjoint(words(name))
 
 
 def names_unlabelled(name: str) -> bool:

@@ -57,6 +57,7 @@ def test_what_was_inferred_is_said_in_one_line(tmp_path, capsys):
         ("seg_train/seg_train/{c}/{n}.jpg", ["seg_pred/seg_pred/{n}.jpg"]),
         ("Dataset/{c}/{n}.jpg", ["screenshots/app.png"]),
         ("trees/{c}/{n}.jpg", ["test/{n}.jpg"]),
+        ("cells/{c}/{n}.jpg", ["cells/cells/{c}/{n}.jpg"]),
         ("data/{c}/{n}.jpg", ["images/{n}.png"]),
     ],
 )
@@ -144,6 +145,12 @@ def test_two_levels_inside_splits_keep_the_splits(tmp_path):
         ),
         (["train/{c}/{n}.jpg", "test/{c}s/{n}.jpg"], "share no class", [BOTH]),
         (["{c}/{n}.jpg", "images/{n}.jpg"], "nothing of a class", [BOTH, BOTH | {"images": 6}]),
+        (
+            ["{c}/{n}.jpg", "more/{c}/{n}.jpg", "more/oak/x.jpg"],
+            "same classes as lie beside",
+            [BOTH, {"oak": 4, "elm": 3}],
+        ),
+        (["trees/{c}/{n}.jpg", "docs/a.png"], "a data set of its own", [BOTH, {"trees": 6, "docs": 1}]),
         (["scan_data_{i}/{n}.jpg"], "nothing of a class", [{"scan_data_0": 3, "scan_data_1": 3}]),
         (
             [*(f"trees/{{c}}/{k}-{{n}}.jpg" for k in range(5)), "plots/loss.png"],
@@ -166,6 +173,13 @@ def test_labels_in_names_are_refused_with_the_pattern_that_reads_them(tmp_path, 
 def test_labels_in_names_beside_other_pictures(tmp_path, folders):
     lay(tmp_path, folders[0] + "/{c}.{n}.jpg", folders[1] + "/view.png")
     assert classes(tmp_path, **advice(tmp_path, "for the classes elm, oak")[-1]) == BOTH
+
+
+@pytest.mark.parametrize("folder", ["{split}_{{c}}", "{split}/{split}_{{c}}"])
+def test_folders_that_name_a_split_and_a_class(tmp_path, folder):
+    train, test = (folder.format(split=split) + "/{n}.jpg" for split in ("train", "test"))
+    offered = advice(lay(tmp_path, train, test), "for the classes elm, oak")
+    assert read(tmp_path, **offered[-1]) == expected(train) | expected(test, "test")
 
 
 def test_the_pictures_of_a_saved_page_are_no_class(tmp_path):

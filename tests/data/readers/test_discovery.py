@@ -3,6 +3,7 @@
 import pytest
 
 from imgcls.data.notices import NoLabelsError
+from imgcls.data.readers.patterns import FOLDER_PATTERN
 from tests.data.readers.layouts import advice, classes, expected, lay, listed, read, sheet
 
 LATER = range(6, 18)
@@ -98,9 +99,19 @@ def test_class_folders_and_a_manifest_that_disagrees(tmp_path):
 
 def test_a_manifest_labels_the_split_that_has_no_class_folders(tmp_path):
     lay(tmp_path, "train/{c}/a{n}.jpg", "val/images/b{n}.jpg")
-    sheet(tmp_path / "val" / "annotations.txt", "", "b{n}.jpg\t{c}")
+    sheet(tmp_path / "val" / "annotations.txt", "", "b{n}.jpg\t{c}\t1{i}\t64")
     assert read(tmp_path) == expected("train/{c}/a{n}.jpg") | expected("val/images/b{n}.jpg", "validation")
     assert not listed(tmp_path).unlabelled
+
+
+def test_lists_without_labels_may_give_the_splits_of_class_folders(tmp_path, capsys):
+    lay(tmp_path, "images/{c}/{n}.jpg")
+    sheet(tmp_path / "meta" / "train.txt", "", "{c}/{n}", range(4))
+    sheet(tmp_path / "meta" / "test.txt", "", "{c}/{n}", range(4, 6))
+    assert read(tmp_path) == expected("images/{c}/{n}.jpg")
+    assert f"data.layout=manifests --set 'data.label_pattern={FOLDER_PATTERN}'" in capsys.readouterr().err
+    wanted = expected("images/{c}/{n}.jpg", numbers=range(4)) | expected("images/{c}/{n}.jpg", "test", (4, 5))
+    assert read(tmp_path, layout="manifests", label_pattern=FOLDER_PATTERN) == wanted
 
 
 def test_other_tables_are_no_manifests(tmp_path):
