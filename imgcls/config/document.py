@@ -151,6 +151,8 @@ def _syntax_advice(failure: yaml.MarkedYAMLError) -> str:
     problem, context = failure.problem or "", failure.context or ""
     if "'\\t'" in problem:
         return "YAML does not allow a tab here. Use spaces."
+    if "'`'" in problem:
+        return "YAML does not allow ` here. Remove the ``` lines round a pasted config."
     if "double-quoted" in context and "escape" in problem:
         return "a backslash in double quotes is an escape. Use single quotes, or forward slashes."
     if "flow" in context or "quoted" in context:

@@ -21,7 +21,7 @@ class Decoding:
     full_size: bool = False
     """Whether the training images were files. Embeddings see those unresized, and so must see arrays."""
     format_1: bool = False
-    """Whether Pillow alone reads TIFF files, as it did for the runs that were saved in format 1."""
+    """For runs of format 1, whose answers must stay: Pillow alone reads TIFF, and arrays share one scale."""
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Decoding":

@@ -79,6 +79,7 @@ def test_scientific_notation_is_a_number(tmp_path):
         (CLEAN + "features: {type: hog, cell: [2, 4]}", 8, "`features.hog.cell: [2, 4]` under"),
         ("data: digits\nmodel: [knn, svm]", 2, "`model.type: [knn, svm]` under `crossval.grid`"),
         (CLEAN.replace("train: 1000", "range: [5]"), 3, "needs more values"),
+        (f"```yaml\n{CLEAN}```", 1, "Remove the ``` lines"),
         (CLEAN.encode("utf-16"), 1, "again as UTF-8"),
         ("", 1, "at least"),
     ],

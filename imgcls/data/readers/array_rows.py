@@ -103,7 +103,8 @@ def _converted(
     if need_survey and decoding.range is None:
         usual = arrays.usual_range(pick_bands(block, decoding.bands) for _, block in _blocks(parts))
         # A file is on one scale. What a caller happens to put in one array need not be.
-        decoding = decoding if isinstance(parts[0], InMemory) else replace(decoding, range=usual)
+        if decoding.format_1 or not isinstance(parts[0], InMemory):
+            decoding = replace(decoding, range=usual)
     ids, originals, surveys = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)], [as_survey([])]
     yield "values", np.empty((0, *shape), dtype)
     with progress("Reading arrays", sum(part.shape[0] for part in parts), "rows") as advance:

@@ -13,6 +13,7 @@ from imgcls.core.errors import ImgclsError
 from imgcls.core.samples import Samples
 from imgcls.data.dataset import Skipped
 from imgcls.data.images.cached import read_pictures
+from imgcls.data.images.levels import eight_bit
 from imgcls.data.images.survey import mention_losses
 from imgcls.data.notices import mention_left_out, refuse_unreadable, some_of
 from imgcls.data.readers import arrays
@@ -37,7 +38,10 @@ def load_unlabelled(
     try:
         inputs = [(_name_of(value, place), as_image(value)) for place, value in enumerate(paths)]
         if decoding.range is None:
-            arrays.usual_range(image for _, image in inputs if isinstance(image, np.ndarray))
+            usual = arrays.usual_range(image for _, image in inputs if isinstance(image, np.ndarray))
+            for place, (name, image) in enumerate(inputs):
+                if decoding.format_1 and isinstance(image, np.ndarray):
+                    inputs[place] = name, eight_bit(image[None], usual)[0]
     except ValueError as failure:
         raise ImgclsError(f"Cannot use this input: {failure}.") from None
     pieces, names = [], []

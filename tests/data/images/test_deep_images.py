@@ -175,6 +175,8 @@ def test_arrays_on_either_everyday_scale_are_each_read_alone(chosen):
 def test_with_no_range_a_dim_array_does_not_depend_on_its_batch():
     batch = np.stack([COLOUR[0].astype(np.uint16), deepen(COLOUR[1], 65535)])
     assert np.array_equal(samples_from_arrays(batch, SHAPE).store, COLOUR[:2])
+    for given in (batch, list(batch)):
+        assert samples_from_arrays(given, SHAPE, Decoding(format_1=True)).store[0].max() == 1
 
 
 def test_images_that_the_range_does_not_suit_are_mentioned(capsys):
