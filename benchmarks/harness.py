@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+_SHORTEST_WITH_A_GOAL = 0.05  # seconds; nobody waits for less
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -26,7 +28,12 @@ class Comparison:
     def __str__(self) -> str:
         peers = ", ".join(f"{name} {seconds:.3g}" for name, seconds in self.peers.items())
         verdict = "ANSWERS DIFFER" if not self.agrees else "met" if self.ratio >= self.target else "missed"
-        cells = [self.job, f"{self.ours:.3g}", peers, f"{self.ratio:.1f}×", f"{self.target:g}×", verdict]
+        goal = (
+            [f"{self.target:g}×", verdict]
+            if self.ours >= _SHORTEST_WITH_A_GOAL or not self.agrees
+            else ["", ""]
+        )
+        cells = [self.job, f"{self.ours:.3g}", peers, f"{self.ratio:.1f}×", *goal]
         return "| " + " | ".join([*cells, self.note]) + " |"
 
 

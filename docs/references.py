@@ -13,7 +13,7 @@ import click
 from imgcls.cli import cli
 from imgcls.config.schema import Crossval, General
 from imgcls.core.settings import Settings
-from imgcls.data.settings import DataSettings
+from imgcls.data.settings import Columns, DataSettings
 from imgcls.features.catalogue import FEATURES
 from imgcls.models.catalogue import MODELS
 from imgcls.preprocessing import Pca, Preprocessing
@@ -26,6 +26,7 @@ def config_reference() -> str:
     sections: dict[str, type[Settings]] = {
         "Top level": General,
         "`data`": DataSettings,
+        "`data.columns`": Columns,
         "`preprocessing`": Preprocessing,
         "`preprocessing.pca`": Pca,
         "`crossval`": Crossval,
@@ -71,7 +72,7 @@ def cli_reference() -> str:
         options = [
             f"| `{option.get_help_record(context)[0]}` | {option.help} |"
             for option in command.params
-            if isinstance(option, click.Option) and option.name not in ("as_json", "threads")
+            if isinstance(option, click.Option) and option.name not in ("as_json", "threads", "plugin")
         ]
         table = ["| option | meaning |", "|---|---|", *options, ""] if options else []
         code = textwrap.dedent(examples.partition("\n")[2])

@@ -4,7 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from imgcls.api import baseline, bench, crossval, embed, evaluate, export, load_run, report, train
+    from imgcls.api import (
+        baseline,
+        bench,
+        crossval,
+        embed,
+        evaluate,
+        export,
+        load_data,
+        load_plugin,
+        load_run,
+        report,
+        train,
+    )
     from imgcls.core.errors import ImgclsError
     from imgcls.kernels.search import nearest
 
@@ -17,6 +29,8 @@ __all__ = [
     "embed",
     "evaluate",
     "export",
+    "load_data",
+    "load_plugin",
     "load_run",
     "nearest",
     "report",
@@ -28,6 +42,8 @@ _HOMES = {"ImgclsError": "core.errors", "nearest": "kernels.search"}
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `imgcls --help` waits for none of it."""
+    if name in ("estimators", "reference"):
+        return import_module(f"imgcls.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'imgcls' has no attribute {name!r}")
     return getattr(import_module(f"imgcls.{_HOMES.get(name, 'api')}"), name)

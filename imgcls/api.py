@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from imgcls.support.progress import saying_once
+from imgcls.support.python_edge import public
 
 if TYPE_CHECKING:
+    from imgcls.config.given import Data
     from imgcls.config.load import ConfigSource
     from imgcls.config.overrides import Overrides
     from imgcls.experiments.predict import Predictor
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 Place = str | Path
 
 
-@saying_once()
+@public
 def train(
     config: "ConfigSource", overrides: "Overrides" = (), *, out: Place | None = None, all_rows: bool = False
 ) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def train(
     return requests.train(config, overrides, _path(out), all_rows).as_dict()
 
 
-@saying_once()
+@public
 def crossval(
     config: "ConfigSource | None" = None,
     overrides: "Overrides" = (),
@@ -45,9 +46,9 @@ def crossval(
     return requests.crossval(config, overrides, _path(out), resume, scheduler).as_dict()
 
 
-@saying_once()
+@public
 def baseline(
-    data: Place,
+    data: Any,
     overrides: "Overrides" = (),
     *,
     budget: float | None = None,
@@ -60,19 +61,21 @@ def baseline(
     return requests.baseline(data, overrides, budget, embeddings, _path(out)).as_dict()
 
 
-@saying_once()
-def bench(config: "ConfigSource", overrides: "Overrides" = (), *, out: Place | None = None) -> dict[str, Any]:
+@public
+def bench(
+    config: "ConfigSource", overrides: "Overrides" = (), *, out: Place | None = None, full: bool = False
+) -> dict[str, Any]:
     """Time each way of finding the k neighbours of the test rows."""
     from imgcls.config.load import load_config
     from imgcls.experiments.bench import bench
 
-    return bench(load_config(config, overrides), _path(out)).as_dict()
+    return bench(load_config(config, overrides), _path(out), full).as_dict()
 
 
-@saying_once()
+@public
 def evaluate(
     run: Place | None = None,
-    data: Place | None = None,
+    data: Any = None,
     overrides: "Overrides" = (),
     *,
     skip_unreadable: bool = False,
@@ -89,7 +92,7 @@ def evaluate(
     return evaluated.gated(Gates(min_accuracy, min_balanced_accuracy, min_recall)).as_dict()
 
 
-@saying_once()
+@public
 def report(runs: Place | Sequence[Place] = (), *, out: Place | None = None) -> dict[str, Any]:
     """Draw the figures and the page of one run (by default the newest), or compare several."""
     from imgcls.reports.build import report
@@ -97,7 +100,7 @@ def report(runs: Place | Sequence[Place] = (), *, out: Place | None = None) -> d
     return report([runs] if isinstance(runs, str | Path) else runs, _path(out))
 
 
-@saying_once()
+@public
 def embed(
     data: Place, file: Place, overrides: "Overrides" = (), *, skip_unreadable: bool = False
 ) -> dict[str, Any]:
@@ -107,7 +110,7 @@ def embed(
     return embed(data, file, overrides, skip_unreadable)
 
 
-@saying_once()
+@public
 def export(run: Place, file: Place) -> dict[str, Any]:
     """Write a run as one ONNX file, from the raw picture to calibrated probabilities, and check it."""
     from imgcls.experiments.export import export
@@ -115,6 +118,29 @@ def export(run: Place, file: Place) -> dict[str, Any]:
     return export(run, file)
 
 
+@public
+def load_data(source: Any, overrides: "Overrides" = ()) -> "Data":
+    """Any source as arrays, split as the commands split it: `.train`, `.validation`, `.test`, `.classes`."""
+    from imgcls.config.given import Data, Split
+    from imgcls.config.load import data_settings
+    from imgcls.data.load import load_dataset
+
+    dataset = load_dataset(data_settings(source, overrides))
+    train, validation, test = (
+        Split(dataset.samples.select(rows).read(), dataset.labels[rows]) for rows in dataset.splits.values()
+    )
+    return Data(train, validation, test, list(dataset.classes), dataset.groups[dataset.train])
+
+
+@public
+def load_plugin(path: Place) -> list[str]:
+    """Run a Python file, and add its models, features and distance functions. Returns their names."""
+    from imgcls.plugins import load_plugin
+
+    return load_plugin(path)
+
+
+@public
 def load_run(path: Place) -> "Predictor":
     """Open a finished run, to label images with."""
     from imgcls.experiments.predict import Predictor

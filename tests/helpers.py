@@ -2,11 +2,16 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 COMMAND = [sys.executable, "-m", "imgcls"]
+PLUGIN = (
+    (Path(__file__).parents[1] / "docs/plugins.md").read_text("utf-8").split("```python\n")[1].split("```")[0]
+)
+"""The manual's example."""
 
 
 def start(*arguments, **options):

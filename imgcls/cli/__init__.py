@@ -12,13 +12,14 @@ import click
 
 from imgcls import __version__
 from imgcls.cli import data_commands, run_commands, shipping_commands, training_commands
-from imgcls.cli.command import Commands, threads_option
+from imgcls.cli.command import Commands, plugin_option, threads_option
 from imgcls.cli.interrupts import end_quietly_on_ctrl_c
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="imgcls", message="%(prog)s %(version)s")
 @threads_option
+@plugin_option
 def cli() -> None:
     """Exact, fast image-classification baselines.
 
@@ -37,6 +38,7 @@ def cli() -> None:
 for _command in (
     data_commands.download,
     data_commands.check,
+    training_commands.presets,
     training_commands.train,
     training_commands.crossval,
     training_commands.baseline,

@@ -17,6 +17,7 @@ from imgcls.cli.interrupts import interruptible
 from imgcls.core.errors import ImgclsError
 from imgcls.support.progress import say, saying_once
 
+_PLUGINS = "imgcls.plugins"
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or point --out or IMGCLS_CACHE_DIR at another disk.",
     errno.EACCES: "Check its permissions, or point --out or IMGCLS_CACHE_DIR somewhere writable.",
@@ -50,7 +51,7 @@ def _cap_threads(_context: click.Context, _option: click.Parameter, count: int |
         cap_threads(count)
 
 
-def _complete_config(_context: click.Context, _option: click.Parameter, typed: str) -> list[Any]:
+def complete_config(_context: click.Context, _option: click.Parameter, typed: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
     from imgcls.config.presets import presets
@@ -65,6 +66,15 @@ threads_option = click.option(
     expose_value=False,
     callback=_cap_threads,
     help="Use at most N threads.",
+)
+plugin_option = click.option(
+    "--plugin",
+    type=click.Path(),
+    metavar="FILE.py",
+    multiple=True,
+    expose_value=False,
+    callback=lambda context, _option, paths: context.meta.setdefault(_PLUGINS, []).extend(paths),
+    help="Add your own models, features or distances. Repeatable.",
 )
 set_option = click.option(
     "--set",
@@ -94,7 +104,7 @@ def share(_context: click.Context, _option: click.Parameter, text: str | None) -
 
 
 def config_argument(required: bool = True) -> Callable[..., Any]:
-    return click.argument("config", required=required, shell_complete=_complete_config)
+    return click.argument("config", required=required, shell_complete=complete_config)
 
 
 def command(name: str | None = None) -> Callable[[Callable[..., Outcome]], click.Command]:
@@ -103,6 +113,7 @@ def command(name: str | None = None) -> Callable[[Callable[..., Outcome]], click
         def run(as_json: bool, **arguments: Any) -> None:
             try:
                 with interruptible(lambda: _report("Interrupted.", as_json, prefix="")), saying_once():
+                    _load_plugins(click.get_current_context().meta[_PLUGINS])
                     outcome = work(**arguments)
             except ImgclsError as failure:
                 _fail(str(failure), failure.exit_status, as_json)
@@ -124,9 +135,17 @@ def command(name: str | None = None) -> Callable[[Callable[..., Outcome]], click
         click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of tables.")(
             built
         )
-        return threads_option(built)
+        return threads_option(plugin_option(built))
 
     return decorate
+
+
+def _load_plugins(paths: list[str]) -> None:
+    if paths:
+        from imgcls.plugins import load_plugin
+
+        for path in paths:
+            load_plugin(path)
 
 
 def _report(message: str, as_json: bool, prefix: str) -> None:

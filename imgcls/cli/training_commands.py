@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from imgcls.cli.command import Outcome, command, config_argument, out_option, set_option
+from imgcls.cli.command import Outcome, command, complete_config, config_argument, out_option, set_option
 
 _SECONDS = {"h": 3600, "m": 60, "": 1}
 _DURATION_PART = r"(\d+(?:\.\d+)?) *(?:(h)(?:ours?)?|(m)(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?|$) *"
@@ -103,10 +103,12 @@ def baseline(
 @config_argument()
 @set_option
 @out_option
-def bench(config: str, overrides: tuple[str, ...], out: Path | None) -> Outcome:
+@click.option("--full", is_flag=True, help="Time even the slowest variants on every query.")
+def bench(config: str, overrides: tuple[str, ...], out: Path | None, full: bool) -> Outcome:
     """Time the ways to find nearest neighbours.
 
-    Two loops, one loop and no loops in NumPy, beside the tuned search, for L2 and L1.
+    Two loops, one loop and no loops in NumPy, beside the tuned search, for L2 and L1. A plug-in's
+    functions named l2_… or l1_… join them, and the exit status is 1 if one finds other neighbours.
 
     \b
     Example:
@@ -115,4 +117,24 @@ def bench(config: str, overrides: tuple[str, ...], out: Path | None) -> Outcome:
     from imgcls.config.load import load_config
     from imgcls.experiments.bench import bench
 
-    return Outcome(bench(load_config(config, overrides), out), "training.bench")
+    result = bench(load_config(config, overrides), out, full)
+    return Outcome(
+        result, "training.bench", status=0 if all(row.agrees for row in result.timings.rows) else 1
+    )
+
+
+@command()
+@click.argument("name", required=False, shell_complete=complete_config)
+def presets(name: str | None) -> Outcome:
+    """List the presets, or print one to start from.
+
+    \b
+    Examples:
+      imgcls presets
+      imgcls presets softmax > mine.yaml
+    """
+    from imgcls.config.presets import describe_presets, preset_text
+
+    if name is None:
+        return Outcome({"presets": describe_presets()}, "presets.listing")
+    return Outcome({"name": name, "text": preset_text(name)}, "presets.text")

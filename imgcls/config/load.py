@@ -1,11 +1,11 @@
 """Finding and reading a config: a file, a preset, or a dictionary."""
 
-import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from imgcls.config.document import MAX_BYTES, Document, parse_yaml
+from imgcls.config.given import plain
 from imgcls.config.grid import checked_config
 from imgcls.config.normalise import normalise
 from imgcls.config.overrides import Overrides, apply_overrides
@@ -23,13 +23,22 @@ ConfigSource = str | Path | Mapping[str, Any]
 def load_config(source: ConfigSource, overrides: Overrides = (), name: str | None = None) -> Config:
     """A config that is valid as far as can be told without its data."""
     if isinstance(source, Mapping):
-        document, base = Document(copy.deepcopy(dict(source)), "the config"), Path.cwd()
+        document, base = Document(plain(source), "the config"), Path.cwd()
     else:
         path = _find(str(source))
         document, base, name = _read(path), path.parent, name or path.stem
     normalise(document, base)
     apply_overrides(document, overrides)
-    return checked_config(document, name or str(document.content["model"].get("type")))
+    try:
+        return checked_config(document, name or str(document.content["model"].get("type")))
+    except ConfigError as failure:
+        run = None if isinstance(source, Mapping) else Run.owning(path)
+        if not (run and run.record.plugins):
+            raise
+        flags = " ".join(f"--plugin {plugin}" for plugin in run.record.plugins)
+        raise ConfigError(
+            f"{failure}\n{run.path} was made with a plug-in, and may need it: {flags}"
+        ) from None
 
 
 def data_settings(source: Any, overrides: Overrides = ()) -> DataSettings:

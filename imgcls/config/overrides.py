@@ -1,11 +1,11 @@
 """Setting one dotted key of a document: what `--set` and each point of a grid do."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from imgcls.config.document import Document, parse_yaml
+from imgcls.config.given import plain
 from imgcls.config.normalise import GRID, normalise
 from imgcls.config.suggestions import suggest
 from imgcls.core.errors import ConfigError
@@ -22,7 +22,9 @@ _CHOICES_OF_KIND = ("features", "model", "model.type")
 
 
 def as_mapping(overrides: Overrides) -> dict[str, Any]:
-    return copy.deepcopy(dict(overrides) if isinstance(overrides, Mapping) else dict(map(_split, overrides)))
+    if isinstance(overrides, Mapping):
+        return {key: plain(value, key) for key, value in overrides.items()}
+    return dict(map(_split, [overrides] if isinstance(overrides, str) else overrides))
 
 
 def apply_overrides(document: Document, overrides: Overrides) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import yaml
 
 from imgcls.config.grid import Grid
@@ -83,4 +82,4 @@ def _typed(value: Any) -> Any:
     if isinstance(value, str):
         with suppress(ValueError):
             return json.loads(value)
-    return value.item() if isinstance(value, np.generic) else value
+    return value

@@ -97,6 +97,7 @@ def bench_table(bench: Timings) -> Table:
     caption = (
         f"{bench.queries:,} queries × {bench.train:,} training rows × {bench.dimensions:,} values, "
         f"k={bench.k}, on {bench.hardware['processor']} with {bench.hardware['threads']} threads. "
-        "Scaled rows were timed on fewer queries. Seconds are the median; the spread is half the range."
+        "Scaled rows were timed on fewer queries (--full times all). "
+        "Seconds are the median; the spread is half the range."
     )
     return Table.of([vars(row) for row in bench.rows], formats, caption)

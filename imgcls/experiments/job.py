@@ -89,7 +89,7 @@ class Job:
             model=config.model.type,
             data=data,
             metric=self.metric,
-            plugins=plugins.loaded(),
+            plugins=list(plugins.SOURCES),
             started=datetime.now(UTC),
             **more,
         )

@@ -44,7 +44,7 @@ def feature_table(
 
     width, dtype = row_layout(features, states, parts[0].shape)
     shape = (sum(map(len, parts)), width)
-    if keep == "table" and not any(feature.learned or feature.caches_itself for feature in features):
+    if keep == "table" and all(map(_follows_from_settings, features)):
         key = content_key(
             __version__,
             str(parts[0].shape),
@@ -65,6 +65,12 @@ def feature_table(
         map_threads(lambda pair: np.copyto(*pair), pairs)
         start += len(block)
     return Matrix.of(table)
+
+
+def _follows_from_settings(feature: Feature) -> bool:
+    """Whether a cached table stays right. A plug-in's code may change at any time."""
+    is_ours = type(feature).__module__.startswith("imgcls.")
+    return is_ours and not (feature.learned or feature.caches_itself)
 
 
 def _blocks(

@@ -45,6 +45,8 @@ class Pool:
     groups: NDArray[np.int64]
     trainable: int
     """The first so many rows may be fitted on. The rest are only ever held out."""
+    weights: NDArray[np.float64] | None = None
+    """How much each row counts, where the caller decides that and not `class_weight`."""
     tables: dict[Features, tuple[list[State], Matrix]] = field(default_factory=dict)
     """Features that no fit changes: of every row, and then of the mirror image of each trainable one."""
     _latest: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
@@ -115,14 +117,16 @@ class Pool:
 
         with stopwatch.stage("preprocessing"):
             state, rows, held_rows = self._shared("preprocessing", (key, recipe.preprocessing), preprocessed)
-        labels = np.tile(self.labels[fit], copies)
+        weights = None if self.weights is None else self.weights[fit]
+        if recipe.model.class_weight == "balanced":
+            weights = balanced_weights(self.labels[fit])
         are_pixels = self.samples.are_images and recipe.features == (Pixels(),)
         training = TrainingSet(
             rows,
-            labels,
+            np.tile(self.labels[fit], copies),
             len(self.classes),
             np.tile(self.groups[fit], copies),
-            weights=balanced_weights(labels) if recipe.model.class_weight == "balanced" else None,
+            weights=None if weights is None else np.tile(weights / weights.mean(), copies),
             shape=self.samples.shape if are_pixels else None,
             flip=recipe.augment == "flip" and not recipe.mirrors_rows,
         )

@@ -1,4 +1,3 @@
-import importlib
 import json
 import os
 import subprocess
@@ -8,8 +7,7 @@ from pathlib import Path
 import pytest
 
 import imgcls
-from docs.references import FOLDER, pages
-from imgcls.models.catalogue import MODELS
+from docs.references import pages
 from tests.helpers import COMMAND, start
 
 
@@ -82,11 +80,14 @@ def test_the_references_in_the_docs_are_current():
         assert path.read_text(encoding="utf-8") == text, f"{path.name} is out of date: run `make docs`"
 
 
-def test_the_manuals_new_model_serves_every_command(cli_json, monkeypatch, tmp_path):
-    page = (FOLDER / "architecture.md").read_text(encoding="utf-8")
-    (tmp_path / "centroid.py").write_text(page.split("```python")[1].split("```")[0], encoding="utf-8")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setitem(MODELS, "centroid", importlib.import_module("centroid").Centroid)
-    cli_json("crossval", "digits", "--set", "model.type=centroid")
-    assert cli_json("eval")["accuracy"] > 0.8
-    assert cli_json("report")["missing"] == []
+def test_presets_are_listed_and_printed_as_configs_that_run(cli, cli_json):
+    assert {
+        "name": "knn",
+        "data": "cifar10",
+        "features": "pixels",
+        "model": "knn",
+        "expect": "28.2%",
+    } in cli_json("presets")["presets"]
+    Path("mine.yaml").write_text(cli("presets", "digits").stdout)
+    cli("train", "mine.yaml")
+    assert "Did you mean knn?" in cli("presets", "knm", status=2).stderr

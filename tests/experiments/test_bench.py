@@ -1,10 +1,11 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from imgcls.experiments import bench
+from imgcls.experiments import bench, timing
 from imgcls.reference import distances
 
 SMALL = ["--set", "data.train=200", "--set", "data.test=40"]
@@ -32,10 +33,28 @@ def test_the_table(cli_json, features):
     assert result["hardware"]["processor"] in Path(result["run"], "bench.md").read_text(encoding="utf-8")
 
 
-def test_a_matrix_too_large_to_hold_is_timed_on_fewer_queries(cli_json, monkeypatch):
+def test_a_matrix_too_large_to_hold_is_made_in_blocks(cli_json, monkeypatch):
     monkeypatch.setattr(bench, "_MOST_DISTANCES", 1000)
-    rows = cli_json("bench", "digits", *SMALL)["rows"]
-    assert [row["scaled"] for row in rows] == [True, True, True, False] * 2
+    rows = cli_json("bench", "digits", *SMALL, "--full")["rows"]
+    assert {(row["scaled"], row["agrees"]) for row in rows} == {(False, True)}
+
+
+def test_a_metric_that_is_not_timed_is_an_error(cli):
+    assert "not cosine" in cli("bench", "digits", "--set", "model.metric=cosine", status=2).stderr
+
+
+@pytest.mark.parametrize("busy", range(8))
+@pytest.mark.parametrize(
+    ("fixed", "each", "scaled"), [(0.3, 0.0004, False), (0.3, 0.05, True), (0, 0.02, True)]
+)
+def test_a_fixed_cost_is_never_multiplied_even_if_one_call_is_held_up(monkeypatch, fixed, each, scaled, busy):
+    calls, clock = [], SimpleNamespace(perf_counter=lambda: sum(calls))
+    monkeypatch.setattr(timing, "time", clock)
+    timed = timing.time_search(
+        lambda n: calls.append(fixed + each * n + 0.4 * (len(calls) == busy)), 500, full=False
+    )
+    assert (timed.queries < 500) == scaled
+    assert timed.seconds == pytest.approx(fixed + 500 * each, rel=0.1)
 
 
 def test_a_variant_that_disagrees_fails_the_run(cli, monkeypatch):

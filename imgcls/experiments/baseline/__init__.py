@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from imgcls.config.given import plain
 from imgcls.config.load import load_config
 from imgcls.config.overrides import Overrides, as_mapping
 from imgcls.core.errors import ConfigError
@@ -76,7 +77,7 @@ def baseline(
                 f"{_EMBEDDING}…. Use `imgcls crossval`."
             )
     shared = {key: value for key, value in settings.items() if not key.startswith(_EMBEDDING)}
-    content = {"data": {"source": data}, "model": "majority"}
+    content = plain({"data": {"source": data}, "model": "majority"})
     load_config(content | {"features": ["embedding"]}, settings)  # a mistake here must not just skip a rung
     job = Job.load(load_config(content, shared), out, sweeping=True)
     say(_description(job.dataset))
@@ -141,12 +142,12 @@ def _on_plain_folds(heat: Heat) -> float | None:
     dataset, settings = job.dataset, job.config.crossval
     if settings.folds == "holdout" or len(np.unique(dataset.groups[dataset.train])) == heat.rows:
         return None
-    plain = replace(dataset, groups=plain_groups(dataset.found))
-    if len(np.unique(plain.groups[dataset.train])) == len(np.unique(dataset.groups[dataset.train])):
+    ignoring = replace(dataset, groups=plain_groups(dataset.found))
+    if len(np.unique(ignoring.groups[dataset.train])) == len(np.unique(dataset.groups[dataset.train])):
         return None
-    labels, groups = plain.labels[plain.train], plain.groups[plain.train]
+    labels, groups = ignoring.labels[dataset.train], ignoring.groups[dataset.train]
     fold_of_row = make_folds(labels, groups, settings.folds, settings.split, job.config.general.seed)
-    folds = Folds.cut(plain, fold_of_row, len(heat.sweep.folds))
+    folds = Folds.cut(ignoring, fold_of_row, len(heat.sweep.folds))
     return out_of_fold(folds, heat.sweep.recipes[heat.scores.winner], "Plain folds").score(job.metric)
 
 

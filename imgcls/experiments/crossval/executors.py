@@ -1,14 +1,16 @@
 """Where a sweep's tasks run: in this process, or on a Dask cluster."""
 
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
-from imgcls import __version__
+from imgcls import __version__, plugins
 from imgcls.core.errors import ImgclsError
 from imgcls.experiments.crossval.tasks import Folds, FoldTask
 from imgcls.models.base import Prediction
@@ -41,9 +43,37 @@ def open_executor(scheduler: str | None) -> Iterator[Executor]:
             f"No Dask scheduler answers at {scheduler} ({failure}). "
             "Give the address that `dask scheduler` prints."
         ) from None
-    with client:
-        _require_workers(client, scheduler)
+    with _without_dask_logs(), client:
+        with _losing_the_cluster():
+            _require_workers(client, scheduler)
+            _send_plugins(client)
         yield partial(_run_on_cluster, client)
+
+
+@contextmanager
+def _without_dask_logs() -> Iterator[None]:
+    """Dask logs a traceback for each connection that it loses."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
+def _losing_the_cluster() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
+
+    try:
+        yield
+    except (CancelledError, ClosedClientError, KilledWorker, OSError) as failure:
+        raise ImgclsError(
+            f"The cluster lost the sweep ({type(failure).__name__}). Check its scheduler and workers, then go "
+            "on with --resume: what was finished is saved."
+        ) from None
 
 
 def _require_workers(client: Any, scheduler: str) -> None:
@@ -64,23 +94,26 @@ def _require_workers(client: Any, scheduler: str) -> None:
             )
 
 
-def _run_on_cluster(client: Any, data: Folds, tasks: Sequence[FoldTask]) -> Results:
-    from distributed import KilledWorker, as_completed
+def _send_plugins(client: Any) -> None:
+    """As a module that loads them, which Dask also gives to workers that join later."""
+    if plugins.SOURCES:
+        calls = "".join(f"load_source({path!r}, {source!r})\n" for path, source in plugins.SOURCES.items())
+        with tempfile.TemporaryDirectory() as folder:
+            loader = Path(folder, "imgcls_plugins.py")
+            loader.write_text(f"from imgcls.plugins import load_source\n{calls}", encoding="utf-8")
+            client.upload_file(str(loader))
 
-    # With a copy on every worker, the loss of one costs only the task that it was running.
-    [shared] = client.scatter(
-        [replace(data, pool=data.pool.packed([task.recipes[0] for task in tasks]))],
-        broadcast=True,
-        hash=False,
-    )
-    futures = {
-        client.submit(Folds.run, shared, task, priority=-number, pure=False): task
-        for number, task in enumerate(tasks)
-    }
-    try:
+
+def _run_on_cluster(client: Any, data: Folds, tasks: Sequence[FoldTask]) -> Results:
+    from distributed import as_completed
+
+    packed = replace(data, pool=data.pool.packed([task.recipes[0] for task in tasks]))
+    with _losing_the_cluster():
+        # With a copy on every worker, the loss of one costs only the task that it was running.
+        [shared] = client.scatter([packed], broadcast=True, hash=False)
+        futures = {
+            client.submit(Folds.run, shared, task, priority=-number, pure=False): task
+            for number, task in enumerate(tasks)
+        }
         for future in as_completed(futures, loop=client.loop):
             yield futures[future], future.result()
-    except (CancelledError, KilledWorker) as failure:
-        raise ImgclsError(
-            f"The cluster lost the sweep ({type(failure).__name__}). Check its workers, then use --resume."
-        ) from None

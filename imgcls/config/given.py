@@ -1,0 +1,96 @@
+"""Python values in a config: NumPy's numbers and arrays, and data that the caller holds in memory."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgcls.core.errors import ConfigError
+from imgcls.data.dataset import SPLITS
+from imgcls.data.settings import DataSettings
+from imgcls.support.cache import cache_dir, content_key
+from imgcls.support.files import whole_file
+
+_SOURCE_KEYS = ("data", "data.source")
+
+
+class Split(NamedTuple):
+    images: NDArray[Any]
+    """N×H×W×C uint8 images, or N×D vectors. It may be a read-only view of the cache."""
+    labels: NDArray[np.int64]
+    """Positions in `Data.classes`."""
+
+
+class Data(NamedTuple):
+    """A data set as arrays."""
+
+    train: Split
+    validation: Split
+    test: Split
+    classes: list[str]
+    groups: NDArray[np.int64]
+    """For each training image, a number that it shares with its copies and look-alikes, as folds need it."""
+
+    def __repr__(self) -> str:
+        counts = ", ".join(
+            f"{len(split.labels):,} {name}" for name, split in zip(SPLITS, self[:3], strict=True)
+        )
+        return f"<imgcls data: {counts}; {len(self.classes):,} classes>"
+
+
+def plain(value: Any, key: str = "") -> Any:
+    """A deep copy that holds only what YAML could. Arrays given as data become the path of a file."""
+    if key in _SOURCE_KEYS and _holds_arrays(value):
+        return _saved(_named_arrays(value))
+    if isinstance(value, Mapping):
+        return {name: plain(item, f"{key}.{name}" if key else name) for name, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item, key) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _holds_arrays(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return "source" not in value and any(hasattr(item, "__array__") for item in value.values())
+    return isinstance(value, tuple | list) or hasattr(value, "__array__")
+
+
+def _named_arrays(value: Any) -> dict[str, Any]:
+    """Under the names that an .npz file would give them."""
+    if isinstance(value, Data):
+        arrays = {"classes": np.array(value.classes)}
+        for name, split in zip(SPLITS, value[:3], strict=True):
+            arrays |= {f"x_{name}": split.images, f"y_{name}": split.labels} if len(split.labels) else {}
+        return arrays
+    if isinstance(value, Mapping):
+        return dict(value)
+    if not isinstance(value, tuple | list) or len(value) not in (2, 3):
+        raise ConfigError("data: give arrays as (images, labels), or as (images, labels, groups).")
+    from imgcls.data.readers.in_memory import collection_from_arrays, is_one_array
+
+    images = value[0]
+    if not is_one_array(images):  # pictures of several sizes, PIL images or files
+        images = collection_from_arrays(images, value[1], DataSettings(source="data")).samples.store
+    return dict(zip(("x", "y", "groups"), (images, *value[1:]), strict=False))
+
+
+def _saved(named: Mapping[str, Any]) -> str:
+    """In the cache, so that `evaluate` and `report` can find a run's rows again."""
+    arrays = {name: np.asarray(array) for name, array in named.items()}
+    arrays = {name: np.array(a.tolist()) if a.dtype.hasobject else a for name, a in arrays.items()}
+    if unusable := [name for name, array in arrays.items() if array.dtype.hasobject]:
+        raise ConfigError(f"data: {unusable[0]} must hold only numbers or only text, with no gaps.")
+    parts = (
+        part
+        for name, a in arrays.items()
+        for part in (f"{name} {a.dtype} {a.shape}", a.ravel().view(np.uint8))
+    )
+    path = cache_dir() / "arrays" / f"{content_key(*parts)[:16]}.npz"
+    if not path.exists():
+        with whole_file(path) as partial, partial.open("wb") as file:
+            np.savez(file, **dict[str, Any](arrays))
+    return str(path)
