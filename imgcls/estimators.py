@@ -57,6 +57,7 @@ class _Wrapper(BaseEstimator):  # type: ignore[misc]
     _kind: ClassVar[str]
     _options: ClassVar[dict[str, Any]]
     _more: ClassVar[dict[str, Any]]
+    _hidden: ClassVar[tuple[str, ...]] = ("type",)
 
     def __init_subclass__(cls, kind: str | None = None, **others: Any) -> None:
         if kind:
@@ -65,7 +66,7 @@ class _Wrapper(BaseEstimator):  # type: ignore[misc]
             unused = settings.unused_options() if kind in MODELS else ()
             cls._kind = kind
             cls._options = {
-                name: None if name in unused else value for name, value in settings if name != "type"
+                name: None if name in unused else value for name, value in settings if name not in cls._hidden
             }
             ordered = sorted((cls._options | cls._more).items(), key=lambda pair: pair[0] == "class_weight")
             cls.__init__ = _initialiser(dict(ordered))  # type: ignore[method-assign]
@@ -116,10 +117,10 @@ class _Classifier(ClassifierMixin, _Wrapper):  # type: ignore[misc]
         samples, y = self._samples(X, y)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        model, weights = self._section(), None
-        if isinstance(self.class_weight, Mapping) or self.class_weight is None:
+        model, weights, by_class = self._section(), None, getattr(self, "class_weight", None)
+        if not isinstance(by_class, str):
             model["class_weight"] = "none"
-            weights = None if self.class_weight is None else compute_sample_weight(self.class_weight, y)
+            weights = None if by_class is None else compute_sample_weight(by_class, y)
         content = {"model": model, "preprocessing": self.preprocessing, "seed": self._seed()}
         with self._errors():
             if len(self.classes_) < 2:
@@ -219,7 +220,10 @@ class _Transformer(TransformerMixin, _OnImages):  # type: ignore[misc]
 
 
 class KNearestNeighbors(_Classifier, kind="knn"):
-    """Exact k nearest neighbours. On uint8 the search runs in integers."""
+    """Exact k nearest neighbours. On uint8 the search runs in integers. As in scikit-learn, classes
+    carry no weights."""
+
+    _hidden: ClassVar[tuple[str, ...]] = ("type", "class_weight")
 
 
 class LinearSVM(_Classifier, kind="svm"):

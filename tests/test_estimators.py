@@ -16,7 +16,7 @@ from imgcls.kernels import search
 from tests.helpers import noisy_images
 
 LABELS = np.arange(90) % 3
-IMAGES = noisy_images(LABELS)
+IMAGES = noisy_images(LABELS, noise=15)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")

@@ -101,13 +101,13 @@ class Model(Settings, ABC):
     @abstractmethod
     def predict(self, fitted: Fitted, x: Matrix) -> Prediction: ...
 
-    @abstractmethod
     def default_preprocessing(self, features: Sequence[str]) -> dict[str, Any]:
         """Preprocessing settings that suit this model on these feature types, where the config is silent."""
+        return {}
 
-    @abstractmethod
     def default_grid(self) -> dict[str, list[Any]]:
         """A small grid over this model's own options, keyed without the `model.` prefix."""
+        return {}
 
     def score_kind(self) -> ScoreKind:
         """Probabilities and shares of the vote add up to 1. Margins are any numbers, and the highest wins."""

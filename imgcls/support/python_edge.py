@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar
 
 import yaml
 
-from imgcls.core.errors import ImgclsError, SettingError
+from imgcls.core.errors import ConfigError, ImgclsError
 from imgcls.support.progress import saying_once
 
 Arguments = ParamSpec("Arguments")
@@ -55,9 +55,8 @@ def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
         try:
             with saying_once():
                 return function(*arguments, **options)
-        except SettingError as failure:
-            failure.problem = in_python(failure.problem)
-            raise
+        except ConfigError as failure:
+            raise ConfigError(in_python(str(failure))) from None
         except ImgclsError as failure:
             failure.args = (in_python(str(failure)),)
             raise

@@ -1,5 +1,6 @@
 """Where a sweep's tasks run: in this process, or on a Dask cluster."""
 
+import logging
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -71,8 +72,8 @@ def _losing_the_cluster() -> Iterator[None]:
         yield
     except (CancelledError, ClosedClientError, KilledWorker, OSError) as failure:
         raise ImgclsError(
-            f"The cluster lost the sweep ({type(failure).__name__}). Check its scheduler and workers, then go "
-            "on with --resume: what was finished is saved."
+            f"The cluster lost the sweep ({type(failure).__name__}). Check its scheduler and workers, then "
+            "go on with --resume: what was finished is saved."
         ) from None
 
 
