@@ -180,7 +180,7 @@ def _only_candidate(sheet: Sheet, free: list[int]) -> list[int]:
         # A class's number beside its name is one reading.
         first, second = (sheet.columns[places[0]] for places in readings)
         if len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True))):
-            return readings[all(cell.isdecimal() for cell in set(first) - {""})]
+            return min(readings, key=lambda places: "".join(sheet.columns[places[0]]).isdecimal())
     if len(readings) > 1:
         raise _choice(sheet, "label", [",".join(sheet.headings[p] for p in places) for places in readings])
     return readings[0] if readings else []

@@ -82,12 +82,15 @@ class _Source:
         except ImgclsError as refusal:
             return self._by_manifests(starts, choice_between(str(refusal), self._name_advice()))
         classes = set(layout.labels.values())
-        if len(classes) < 2 and not starts:
+        if len(classes) < 2 and not starts and settings.layout == "auto":
             for name in discovery.sheets_among(self.others):
                 if not name.lower().endswith(".txt") and (self.root / name).is_file():
                     peek_at_sheet(self.root / name, self.settings)  # a table that cannot be read may be why
-        if not classes or (len(classes) == 1 and (starts or self.masks or self._name_advice())):
+        if not classes or (len(classes) == 1 and (starts or self.masks)):
             return self._by_manifests(starts, self._no_classes())
+        if len(classes) == 1:  # enough to score a run on, but not to train one
+            for what, option in self._name_advice()[:1]:
+                say(f"If the files' names hold the labels, then {what}: {option}")
         places = {path: layout.place_of(path) for path in set(self.folders)}
         listing = self._listing(
             [places[path][0] or "" for path in self.folders],

@@ -126,7 +126,7 @@ def read_pixel_tables(
     groups: list[str] = []
     unlabelled: list[str] = []
     for table in tables:
-        sheet, images = read_pixels(table, settings)
+        sheet, images = _read_pixels(table, settings)
         if len(tables) > 1 and not columns.has_named_labels(sheet, settings):
             continue
         found = columns.find_roles(sheet, None, settings, sheet.headings * (not table.header_line))
@@ -172,7 +172,15 @@ def read_pixel_tables(
     )
 
 
-def read_pixels(table: PixelTable, settings: DataSettings) -> tuple[Sheet, NDArray[Any]]:
+def unlabelled_pixels(path: Path, settings: DataSettings) -> tuple[NDArray[Any], list[str]] | None:
+    """Every row's image and name, with or without a label. None if the file is no table of pixels."""
+    for table in pixel_tables([path.absolute()], settings):
+        sheet, images = _read_pixels(table, settings)
+        return images, [f"{path}:{line}" for line in sheet.lines]
+    return None
+
+
+def _read_pixels(table: PixelTable, settings: DataSettings) -> tuple[Sheet, NDArray[Any]]:
     """The other columns, and the images as N×H×W×C. The text is parsed once, and then kept in the cache."""
     cached = CachedSource("pixel table", str(table.path), settings.encoding, f"{table.start} {table.stop}")
     version = content_key(file_states([str(table.path)]).ids)

@@ -182,6 +182,11 @@ def test_folders_that_name_a_split_and_a_class(tmp_path, folder):
     assert read(tmp_path, **offered[-1]) == expected(train) | expected(test, "test")
 
 
+def test_one_class_is_read_with_a_hint_at_the_labels_in_its_names(tmp_path, capsys):
+    assert classes(lay(tmp_path, "trees/{c}_{n}.jpg")) == {"trees": 6}
+    assert "for the classes elm, oak: --set 'data.label_pattern=" in capsys.readouterr().err
+
+
 def test_the_pictures_of_a_saved_page_are_no_class(tmp_path):
     assert classes(lay(tmp_path, "{c}/{n}.jpg", "notes.html", "notes_files/{n}.png")) == BOTH
 

@@ -72,6 +72,12 @@ def test_a_table_for_each_split_and_one_without_labels(tmp_path):
     assert holds(found) and found.splits.tolist() == [0, 0, 0, 0, 2, 2] and len(found.unlabelled) == 6
 
 
+def test_rows_to_predict_on_need_no_labels(tmp_path):
+    path = save(tmp_path / "test.csv", PIXELS, [image.ravel().tolist() for image in GREY])
+    images, names = pixel_table.unlabelled_pixels(path, DataSettings(source=str(path)))
+    assert np.array_equal(images, GREY) and names[-1] == f"{path}:7"
+
+
 def test_the_text_is_parsed_once_until_it_changes(tmp_path, monkeypatch):
     calls, parse = [], pixel_table._parse
     monkeypatch.setattr(pixel_table, "_parse", lambda *given: calls.append(1) or parse(*given))
