@@ -22,7 +22,7 @@ _WHOLE_DEPTH = 128
 _CELLS_PER_ROW = 3
 _KMEANS_STEPS = 4
 _KMEANS_ROWS_PER_CELL = 40
-_BLOCK_SCORES = 2**17
+_BLOCK_SCORES = 2**18
 
 
 class Neighbours(NamedTuple):
@@ -61,6 +61,7 @@ class Index:
         best, order = np.empty((len(flat), LANES), np.float32), np.argsort(homes, kind="stable")
         # The last column makes each score's fraction the row's place in its lane, so a maximum tells both.
         places = np.arange(self.cells.shape[1]).repeat(LANES) / _WHOLE_DEPTH
+        asks = np.zeros(max(self.owners.max(), owners.max()) + 1, np.bool_)
         for asking in np.split(order, np.flatnonzero(np.diff(homes[order])) + 1):
             members = self.cells[homes[asking[0]]].ravel()
             vectors, taken = self.vectors[members], self.owners[members]
@@ -68,7 +69,9 @@ class Index:
             for span in spans(len(asking), _BLOCK_SCORES // len(members)):
                 part = asking[span]
                 scores = vectors @ flat[part].T
-                own = np.flatnonzero(np.isin(taken, owners[part], kind="table"))
+                asks[owners[part]] = True
+                own = np.flatnonzero(asks[taken])
+                asks[owners[part]] = False
                 scores[own] *= taken[own, None] != owners[part]
                 best[part] = scores.reshape(-1, LANES, len(part)).max(axis=0).T
 

@@ -21,6 +21,6 @@ def test_cells_find_nearly_every_close_neighbour():
     vectors = normalise(rng.normal(size=(9000, 63)).astype("f4"))
     queries = normalise(vectors[:500] + rng.normal(0, 0.03, (500, 63)).astype("f4"))
     index = Index(vectors, np.arange(9000))
-    rows = index.search(queries[:, None], np.full(500, -1)).rows
+    rows = index.search(queries[:, None], np.full(500, 9000)).rows
     assert index.cells[0].size < len(vectors) / 8
     assert (rows[:, 0] == np.arange(500)).mean() > 0.97
