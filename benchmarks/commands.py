@@ -30,10 +30,8 @@ from imgcls.data.load import load_dataset
 from imgcls.data.public.download import download
 from imgcls.data.settings import DataSettings
 from imgcls.experiments.audit import audit
-from imgcls.experiments.bench import bench
 from imgcls.experiments.runs import list_runs
 from imgcls.preprocessing import Preprocessing
-from imgcls.reports.build import report as draw_report
 
 KS = [1, 3, 5, 8, 10, 12, 15, 20, 50, 100]
 
@@ -169,11 +167,11 @@ def overhead() -> str:
         "crossval digits": lambda: imgcls.crossval("digits"),
         f"eval {run}": lambda: imgcls.evaluate(run),
         f"predict {run} photos": lambda: imgcls.load_run(run).explain("photos"),
-        f"report {run}": lambda: draw_report([run]),
+        f"report {run}": lambda: imgcls.report(run),
         "runs": list_runs,
-        "bench digits": lambda: bench("digits"),
-        "baseline photos --no-embeddings": lambda: draw_report(
-            [row["run"] for row in imgcls.baseline("photos", embeddings=False)["rows"]]
+        "bench digits": lambda: imgcls.bench("digits"),
+        "baseline photos --no-embeddings": lambda: imgcls.report(
+            imgcls.baseline("photos", embeddings=False)["run"]
         ),
     }
     lines = ["| command | warm API, s | whole process, s | added, s (target 0.8) |", "|---|--:|--:|--:|"]

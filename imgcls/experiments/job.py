@@ -93,8 +93,9 @@ class Job:
             started=datetime.now(UTC),
             **more,
         )
-        return Run.create(record, config_text, self.out)
-
-    def remembered_rows(self) -> RememberedRows | None:
-        """None for a public set, whose rows never change."""
-        return None if self.config.data.source in NAMED_SETS else RememberedRows.of(self.dataset)
+        with self.stopwatch.stage("load"):  # a public set's rows never change
+            remembered = None if config.data.source in NAMED_SETS else RememberedRows.of(dataset)
+        run = Run.create(record, config_text, self.out)
+        if remembered:
+            run.save_rows(remembered)
+        return run

@@ -43,8 +43,8 @@ def run_data(run: Run, decoding: Decoding | None, overrides: Overrides = ()) -> 
             f"--set data.source=PATH, correct that in {run.config_path}, or score other images with --data."
         )
     with config.placing_errors():
-        if source in NAMED_SETS or (run.is_current and not run.has_model):
-            dataset = load_dataset(settings.model_copy(update={"skip_unreadable": True}))
+        if source in NAMED_SETS:
+            dataset = load_dataset(settings)
             return RunData(source, dataset.all_training() if run.record.all_rows else dataset, None, [])
         found = read_source(settings, None, decoding)
     if found.samples.shape != run.record.data.shape:

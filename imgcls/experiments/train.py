@@ -79,8 +79,6 @@ def fit_and_save(
         run.save_model_config(
             job.config_text([pipeline.recipe], {} if is_sweep else job.config.crossval.grid)
         )
-        if rows := job.remembered_rows():
-            run.save_rows(rows)
     if not prediction:
         return None
     repeated = np.isin(dataset.copies[held], dataset.copies[dataset.train])

@@ -54,13 +54,16 @@ def open_executor(scheduler: str | None) -> Iterator[Executor]:
 @contextmanager
 def _without_dask_logs() -> Iterator[None]:
     """Dask logs a traceback for each connection that it loses."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
+    levels = {
+        logger: logger.level for logger in map(logging.getLogger, ("distributed", "distributed.client"))
+    }
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL + 1)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 @contextmanager
@@ -80,9 +83,9 @@ def _losing_the_cluster() -> Iterator[None]:
 def _require_workers(client: Any, scheduler: str) -> None:
     # Nested, so that even a worker without imgcls can run it.
     def installed_version() -> str | None:
-        from importlib import metadata
+        from importlib import import_module, util
 
-        return next((found.version for found in metadata.distributions(name="imgcls")), None)
+        return import_module("imgcls").__version__ if util.find_spec("imgcls") else None
 
     try:
         client.wait_for_workers(1, timeout=_WORKER_SECONDS)
