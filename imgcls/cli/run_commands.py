@@ -60,17 +60,29 @@ def evaluate(
 @click.option(
     "--csv", "csv_path", type=_PATH, metavar="FILE", help="Write a CSV file too; - prints it instead."
 )
+@click.option(
+    "--accuracy", metavar="SHARE", callback=share, help="Accept only the answers that reach this, as in 0.99."
+)
+@set_option
 @skip_option
 def predict(
-    run: Path, paths: tuple[Path, ...], top: int, csv_path: Path | None, skip_unreadable: bool
+    run: Path,
+    paths: tuple[Path, ...],
+    top: int,
+    csv_path: Path | None,
+    accuracy: float | None,
+    overrides: tuple[str, ...],
+    skip_unreadable: bool,
 ) -> Outcome:
-    """Label image files or folders.
+    """Label image files, folders or a manifest.
 
-    For k-NN, each answer comes with the training images behind it.
+    Images unlike the training set are marked as unfamiliar. With --accuracy, those and the doubtful answers
+    are left for a person. For k-NN, each answer comes with the training images behind it.
 
     \b
-    Example:
+    Examples:
       imgcls predict runs/best new-photos/ --top 3 --csv labels.csv
+      imgcls predict runs/best new-photos/ --accuracy 0.99
     """
     from imgcls.experiments.predict import Predictor
     from imgcls.rundir import find_run
@@ -78,7 +90,7 @@ def predict(
 
     if csv_path and csv_path != Path("-"):
         require_replaceable(csv_path)
-    result = Predictor(find_run(run)).label(paths, top, skip_unreadable)
+    result = Predictor(find_run(run)).label(paths, top, skip_unreadable, accuracy, overrides)
     if csv_path == Path("-"):
         return Outcome(result, "predicting.as_csv")
     if not csv_path:

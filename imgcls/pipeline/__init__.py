@@ -1,6 +1,6 @@
 """Features, preprocessing, a model and its calibration: used, saved and loaded as one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from imgcls.core.samples import Samples
 from imgcls.evaluation.acceptance import TrackRecord
 from imgcls.evaluation.answers import HeldOut
 from imgcls.evaluation.calibration import Calibration
+from imgcls.evaluation.familiarity import Familiarity
 from imgcls.features.base import State
 from imgcls.features.catalogue import FEATURES
 from imgcls.features.table import Keep, feature_table, row_layout
@@ -54,6 +55,8 @@ class Pipeline:
     calibration: Calibration | None = None
     """None if no rows were held out, as is `track_record`."""
     track_record: TrackRecord | None = None
+    familiarity: Familiarity | None = None
+    """None in a run of format 1."""
 
     def transform(self, samples: Samples, keep: Keep = "vectors") -> Matrix:
         """The samples as the model sees them."""
@@ -61,13 +64,21 @@ class Pipeline:
         return self.recipe.preprocessing.apply(self.preprocessing_state, table)
 
     def predict(self, samples: Samples, keep: Keep = "vectors") -> Prediction:
+        return _joined([self.recipe.model.predict(self.fitted, x) for x in self._blocks(samples, keep)])
+
+    def predict_new(self, samples: Samples) -> tuple[Prediction, NDArray[np.bool_] | None]:
+        """For samples that will not come again: the answers, and which are unfamiliar, if that is known."""
+        predictions, marks = [], []
+        for x in self._blocks(samples, "nothing"):
+            predictions.append(self.recipe.model.predict(self.fitted, x))
+            if self.familiarity:
+                marks.append(self.familiarity.unfamiliar(x))
+        return _joined(predictions), np.concatenate(marks) if marks else None
+
+    def _blocks(self, samples: Samples, keep: Keep) -> Iterator[Matrix]:
         width, dtype = row_layout(self.recipe.features, self.feature_states, self.shape)
-        parts = [
-            vars(self.recipe.model.predict(self.fitted, self.transform(samples.select(span), keep)))
-            for span in spans(len(samples), _PREDICTION_BYTES // (width * max(2, dtype.itemsize)))
-        ]
-        filled = [name for name, column in parts[0].items() if column is not None]
-        return Prediction(**{name: np.concatenate([part[name] for part in parts]) for name in filled})
+        for span in spans(len(samples), _PREDICTION_BYTES // (width * max(2, dtype.itemsize))):
+            yield self.transform(samples.select(span), keep)
 
     def probabilities(self, scores: NDArray[Any]) -> NDArray[np.float32] | None:
         """Calibrated, from a prediction's scores."""
@@ -95,6 +106,7 @@ class Pipeline:
             "model": self.fitted.arrays,
             "training": {"ids": self.training_ids},
             "calibration": vars(self.calibration) if self.calibration else {},
+            "familiarity": vars(self.familiarity) if self.familiarity else {},
             "track_record": vars(self.track_record) if self.track_record else {},
         }
         description = {
@@ -124,7 +136,14 @@ class Pipeline:
                 training_names=description["training_names"],
                 calibration=Calibration(**stages["calibration"]) if "calibration" in stages else None,
                 track_record=TrackRecord(**stages["track_record"]) if "track_record" in stages else None,
+                familiarity=Familiarity(**stages["familiarity"]) if "familiarity" in stages else None,
             )
+
+
+def _joined(predictions: Sequence[Prediction]) -> Prediction:
+    parts = list(map(vars, predictions))
+    filled = [name for name, column in parts[0].items() if column is not None]
+    return Prediction(**{name: np.concatenate([part[name] for part in parts]) for name in filled})
 
 
 def _require_plugins(run: Run, recipe: dict[str, Any]) -> None:
