@@ -17,6 +17,7 @@ from benchmarks.harness import Comparison, best_of, imgcls_command, run_cases, r
 from benchmarks.training import pixels
 from imgcls.core.matrix import Matrix
 from imgcls.models.convnet import SHARD
+from imgcls.models.convnet.loss import Targets
 from imgcls.models.convnet.network import Network
 from imgcls.models.convnet.training import Learner
 from imgcls.support.threads import single_threaded_blas
@@ -51,9 +52,9 @@ def torch_seconds(net, images, labels, **way):
 
 def agrees(net, batch, images, labels):
     """Whether the loss and every gradient of one shard are PyTorch's, but for rounding and near ties."""
-    x, *others = batch
-    lesson, peer = net.learn(x.select(slice(SHARD)), *(each[:SHARD] for each in others)), TorchNet(net)
-    pairs = [(lesson.loss, peer.learn(images[:SHARD], labels[:SHARD])), (lesson.head, peer.head.grad.numpy())]
+    (x, views, targets), shard = batch, slice(SHARD)
+    lesson, peer = net.learn(x.select(shard), views[shard], targets.select(shard)), TorchNet(net)
+    pairs = [(lesson.loss, peer.learn(images[shard], labels[shard])), (lesson.head, peer.head.grad.numpy())]
     for layer, filters, bias in zip(lesson.layers, peer.filters, peer.biases, strict=True):
         pairs += [(layer.weights, filters.grad.permute(2, 3, 1, 0).numpy()), (layer.bias, bias.grad.numpy())]
     return all(np.linalg.norm(ours - theirs) < 0.02 * np.linalg.norm(theirs) for ours, theirs in pairs)
@@ -61,7 +62,7 @@ def agrees(net, batch, images, labels):
 
 def step(widths, side):
     x, labels, net = batch_and_net(widths, side, BATCH)
-    batch = x, np.zeros((BATCH, 3), np.int64), labels, np.ones(BATCH, np.float32)
+    batch = x, np.zeros((BATCH, 3), np.int64), Targets.of(labels, 10)
     padded = np.pad(x.dense().reshape(-1, *net.shape), ((0, 0), (0, 1), (0, 1), (0, 0)), "reflect")
     peer_batch = channels_last(padded), torch.tensor(labels)
     with single_threaded_blas():

@@ -15,7 +15,7 @@ from imgcls.kernels.memory import LINE_FLOATS, aligned_zeros, round_up
 
 Floats = NDArray[np.float32]
 
-_BLOCK = 32  # tiles, in whole register tiles: with fewer, fetching the filters takes longer than using them
+_BLOCK = 64  # tiles, in whole register tiles: with fewer, fetching the filters takes longer than using them
 
 
 def _planes(values: int) -> tuple[int, int]:
@@ -80,9 +80,9 @@ class Workspace:
         self._whitening = aligned_zeros(len(whitening), LINE_FLOATS)
         self._whitening[:, : whitening.shape[1]] = whitening
         last = (size[0] + 2, size[1] + 2, layers[-1].outputs)
-        # With one image to spare: a last pixel's channels may not fill the vector that reads them.
-        self._x = [aligned_zeros(count + 1, *x)[:count] for x in (*(maps.x for maps in self._maps), last)]
-        self._z = [aligned_zeros(count, *maps.z) for maps in self._maps]
+        shapes = [*(maps.x for maps in self._maps), last, *(maps.z for maps in self._maps)]
+        kept = _end_to_end([(count, *each) for each in shapes])
+        self._x, self._z = kept[: len(layers) + 1], kept[len(layers) + 1 :]
         self.winners = [
             np.empty((count * layer.pools, *maps.z), np.uint8)
             for layer, maps in zip(layers, self._maps, strict=True)
@@ -127,3 +127,10 @@ class Workspace:
 def _sharing_memory(shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
     memory = aligned_zeros(max(map(math.prod, shapes)))
     return [memory[: math.prod(shape)].reshape(shape) for shape in shapes]
+
+
+def _end_to_end(shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
+    """NumPy asks for huge pages for one large array. And a vector may safely overrun a map's last pixel."""
+    sizes = [math.prod(shape) for shape in shapes]
+    parts = np.split(aligned_zeros(sum(sizes)), np.cumsum(sizes[:-1]))
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -13,7 +14,8 @@ from imgcls.core.matrix import Matrix
 from imgcls.models.base import Filters, Fitted, Model, Prediction, ScoreKind, TrainingSet
 from imgcls.models.solvers.losses import probabilities
 from imgcls.preprocessing import Preprocessing
-from imgcls.support.threads import single_threaded_blas
+from imgcls.support.resources import require_memory
+from imgcls.support.threads import single_threaded_blas, thread_count
 
 SHARD = 32
 """The images that batch norm sees together."""
@@ -32,7 +34,7 @@ class ConvNet(Model):
     )
     """Channels in each block, in multiples of 16. Each halves the image, by default to 3 to 5 pixels."""
     epochs: int | None = Field(None, ge=1, le=1_000_000)
-    """Passes over the images; by default 8 for 50,000 images, and more for fewer."""
+    """Passes over the images; by default 7 for 50,000 images, rising to 23 for 500."""
     views: int | None = Field(None, ge=1, le=2 * len(_SHIFTS))
     """Shifted (and with `augment: flip`, mirrored) copies that a prediction averages; by default 3, or 6."""
     shift: int | None = Field(None, ge=0)
@@ -40,7 +42,7 @@ class ConvNet(Model):
     batch_size: int | None = Field(None, ge=SHARD, le=4096, multiple_of=SHARD)
     """Images in a step, in multiples of 32; each 32 can use a core. By default 64 to 256."""
     learning_rate: float | None = Field(None, gt=0, le=1)
-    """The convolutions' first step size, which falls to zero; by default it is lower for longer training."""
+    """The convolutions' first step size, which falls to zero; by default 0.12, and more for small sets."""
 
     title: ClassVar[str] = "convolutional net"
     augments_itself: ClassVar[bool] = True
@@ -91,16 +93,16 @@ class ConvNet(Model):
         """The options for so many training images of this shape: as they are set, or else their defaults."""
         side = min(shape[:2])
         blocks = min(int(math.log2(side)), max(2, int(math.log2(math.sqrt(shape[0] * shape[1]) / 3))))
-        epochs = self.epochs or min(100, math.ceil(8 * math.sqrt(50_000 / rows)))
+        scarcity = (50_000 / rows) ** 0.25
+        epochs = self.epochs or math.ceil(7 * scarcity)
         batch_size = self.batch_size or (256 if rows >= 8000 else 128 if rows >= 2000 else 64)
-        steps = epochs * rows / batch_size
         return {
             "widths": self.widths or _WIDTHS[:blocks],
             "epochs": epochs,
             "views": min(self.views or 3 * (1 + flip), len(_SHIFTS) * (1 + flip)),
             "shift": math.ceil(side / 16) if self.shift is None else self.shift,
             "batch_size": batch_size,
-            "learning_rate": self.learning_rate or float(f"{min(0.12, 0.09 * (1500 / steps) ** 0.25):.2g}"),
+            "learning_rate": self.learning_rate or float(f"{min(0.4, 0.12 * scarcity):.2g}"),
         }
 
     def fit(self, training: TrainingSet, seed: int) -> Fitted:
@@ -111,6 +113,11 @@ class ConvNet(Model):
         self._check_shape(shape)
         chosen = self.chosen(len(training.x), shape, training.flip)
         plan = Plan(chosen["epochs"], chosen["batch_size"], chosen["learning_rate"], chosen["shift"])
+        require_memory(
+            _bytes_needed(shape, chosen["widths"], plan.batch_size // SHARD),
+            "Training this convnet",
+            "Lower model.widths, model.batch_size or data.image_size.",
+        )
         weights_rng, training_rng = np.random.default_rng(seed).spawn(2)
         with single_threaded_blas():
             net = Network.untrained(training.x, shape, chosen["widths"], training.class_count, weights_rng)
@@ -142,6 +149,14 @@ class ConvNet(Model):
         influence = np.square(arrays["weights1"]).sum(axis=(0, 1, 3))
         weights = joined.reshape(-1, joined.shape[3])[:, np.argsort(-influence)]
         return Filters(weights, per_class=False, shape=joined.shape[:3])
+
+
+def _bytes_needed(shape: tuple[int, ...], widths: Sequence[int], shards: int) -> int:
+    """Roughly: each thread's maps of a shard; and the filters, transformed and with each shard's gradient."""
+    pixels, threads, channels = shape[0] * shape[1], min(shards, thread_count()), [8 * shape[2], *widths]
+    maps = pixels * channels[0] + sum(6 * width * pixels // 4**block for block, width in enumerate(widths, 1))
+    filters = sum((inputs + outputs) * outputs for inputs, outputs in pairwise(channels))
+    return 4 * (threads * SHARD * maps + filters * (90 + 9 * shards + 18 * threads))
 
 
 def _plain(fitted: Fitted) -> dict[str, NDArray[Any]]:

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from imgcls.core.matrix import Matrix
 from imgcls.kernels.convnet.layers import Floats, Gradient, Layer, Workspace
 from imgcls.models.base import Arrays
+from imgcls.models.convnet.loss import Targets
 from imgcls.support.threads import map_threads, single_threaded_blas, spans
 
-_SMOOTHING = 0.2
 _WHITENING_PIXELS = 2**19
 _WHITENING_FLOOR = 5e-4  # of the pixels' variance: fainter directions are not raised to full strength
 _PREDICTION_PIXELS = 2**14  # that a thread takes through the net at a time
@@ -73,20 +73,13 @@ class Network:
         }
         return {"shape": np.array(self.shape), "whitening": self.whitening, **of_layers, "head": self.head}
 
-    def learn(
-        self, x: Matrix, views: NDArray[np.int64], labels: NDArray[np.int64], weights: Floats
-    ) -> Lesson:
-        """The weighted cross-entropy with smoothed labels, and its gradient."""
+    def learn(self, x: Matrix, views: NDArray[np.int64], targets: Targets) -> Lesson:
+        """The loss on one view of each image, and its gradient. Batch norm sees these images together."""
         with self._workspace(len(x)) as space:
             features = space.forward(self._images(x), views, training=True)
             scores = features @ self.head
-            scores -= scores.max(axis=1, keepdims=True)
-            log_shares = scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
-            targets = np.full_like(scores, _SMOOTHING / scores.shape[1])
-            targets[np.arange(len(x)), labels] += 1 - _SMOOTHING
-            dscores = (np.exp(log_shares) - targets) * weights[:, None]
-            loss = -float(weights @ (targets * log_shares).sum(axis=1))
-            correct = int(np.count_nonzero(scores.argmax(axis=1) == labels))
+            loss, dscores = targets.loss(scores)
+            correct = int(np.count_nonzero(scores.argmax(axis=1) == targets.labels))
             return Lesson(loss, correct, features.T @ dscores, space.backward(dscores @ self.head.T))
 
     def scores(self, x: Matrix, views: NDArray[np.int64]) -> Floats:
@@ -100,7 +93,9 @@ class Network:
                 for view in views:
                     features[span] += space.forward(images, np.tile(view, (len(images), 1)), training=False)
 
-        map_threads(look, spans(len(x), count))
+        parts = spans(len(x), count)
+        map_threads(look, parts[:1])  # in this thread, where Ctrl-C can interrupt the compiler
+        map_threads(look, parts[1:])
         with single_threaded_blas():
             return features @ self.head / np.float32(len(views))
 

@@ -15,7 +15,8 @@ from imgcls.core.errors import DivergedError
 from imgcls.core.matrix import Matrix
 from imgcls.models.base import History, TrainingSet
 from imgcls.models.convnet import SHARD
-from imgcls.models.convnet.network import Floats, Lesson, Network
+from imgcls.models.convnet.loss import Targets
+from imgcls.models.convnet.network import Lesson, Network
 from imgcls.models.convnet.optimisers import Muon, Nesterov
 from imgcls.models.solvers.batches import BatchOrder
 from imgcls.models.solvers.history import Record, history_of
@@ -23,7 +24,7 @@ from imgcls.support.progress import progress
 from imgcls.support.threads import map_threads, spans
 
 _MUON_MOMENTUM, _MOMENTUM = 0.6, 0.85
-_BIAS_RATE, _HEAD_RATE, _DECAY = 13.5, 2.7, 5e-4
+_BIAS_RATE, _HEAD_RATE, _DECAY = 6.0, 1.4, 5e-4
 _MOMENTS_KEPT = 0.6
 _RECORDS = 20
 _CURVE_ROWS = 1000
@@ -49,13 +50,11 @@ class Learner:
         self._biases = [Nesterov(layer.bias, _BIAS_RATE * gentle, _MOMENTUM, _DECAY) for layer in net.layers]
         self._head = Nesterov(net.head, _HEAD_RATE * gentle / width, _MOMENTUM, _DECAY)
 
-    def step(
-        self, x: Matrix, views: NDArray[np.int64], labels: NDArray[np.int64], weights: Floats, pace: float
-    ) -> tuple[float, float]:
+    def step(self, x: Matrix, views: NDArray[np.int64], targets: Targets, pace: float) -> tuple[float, float]:
         """Learn from one batch. Returns its mean loss and its accuracy, before the step."""
 
         def learn(shard: slice) -> Lesson:
-            return self.net.learn(x.select(shard), views[shard], labels[shard], weights[shard])
+            return self.net.learn(x.select(shard), views[shard], targets.select(shard))
 
         def update(number: int) -> None:
             layer, shards = self.net.layers[number], (lesson.layers[number] for lesson in lessons)
@@ -68,9 +67,8 @@ class Learner:
         lessons = map_threads(learn, spans(len(x), SHARD))
         map_threads(update, reversed(range(len(self.net.layers))))
         self._head.step(np.sum([lesson.head for lesson in lessons], axis=0), pace)
-        return sum(lesson.loss for lesson in lessons) / len(x), sum(
-            lesson.correct for lesson in lessons
-        ) / len(x)
+        loss, correct = sum(lesson.loss for lesson in lessons), sum(lesson.correct for lesson in lessons)
+        return loss / len(x), correct / len(x)
 
 
 def train(net: Network, plan: Plan, training: TrainingSet, rng: np.random.Generator) -> History:
@@ -78,7 +76,8 @@ def train(net: Network, plan: Plan, training: TrainingSet, rng: np.random.Genera
     x, size = training.x, plan.batch_size
     order_rng, view_rng, curve_rng = rng.spawn(3)
     order, learner = BatchOrder(len(x), size, False, order_rng), Learner(net, plan.learning_rate, size)
-    weights = np.ones(len(x), np.float32) if training.weights is None else training.weights.astype(np.float32)
+    targets = Targets.of(training.labels, training.class_count, training.weights)
+    net.learn(x.select(slice(1)), _PLAIN_VIEW, targets.select(slice(1)))  # compile where Ctrl-C can interrupt
     first_side = view_rng.integers(2, size=len(x))
     steps = math.ceil(plan.epochs * len(x) / size)
     held, interval = _validation_sample(training, curve_rng), math.ceil(steps / _RECORDS)
@@ -92,11 +91,9 @@ def train(net: Network, plan: Plan, training: TrainingSet, rng: np.random.Genera
             epochs = (step * size + np.arange(size)) // len(x)
             views[:, 2] = (first_side[rows] + epochs) % 2 * training.flip
             pace = 1 - step / steps
-            loss, accuracy = learner.step(x.select(rows), views, training.labels[rows], weights[rows], pace)
+            loss, accuracy = learner.step(x.select(rows), views, targets.select(rows), pace)
             if not math.isfinite(loss):
-                problem = (
-                    f"Training diverged at step {step + 1:,}. Lower model.learning_rate, or leave it out."
-                )
+                problem = f"Training diverged at step {step + 1:,}. Lower model.learning_rate."
                 raise DivergedError(problem, history_of(records) if records else None)
             recent.append((loss, accuracy))
             if step == 0 or (steps - 1 - step) % interval == 0:

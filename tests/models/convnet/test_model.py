@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from imgcls.core.errors import DivergedError, SettingError
+from imgcls.core.errors import DivergedError, ImgclsError, SettingError
 from imgcls.core.matrix import Matrix
 from imgcls.models.base import TrainingSet
 from imgcls.models.convnet import ConvNet
+from imgcls.models.convnet.loss import Targets
 from imgcls.models.convnet.network import Network
 from imgcls.models.convnet.optimisers import orthogonalised
 from imgcls.preprocessing import Pca, Preprocessing
@@ -89,13 +90,29 @@ def test_it_tells_mirror_images_apart_unless_it_may_flip():
     np.testing.assert_allclose(scores[:48], scores[48:], atol=1e-5)
 
 
-def test_row_weights_decide_between_classes_that_look_the_same():
+@pytest.mark.parametrize(
+    ("heavier", "share"), [(1, 0.1 + 0.8 / 4), (3, 0.5), (9, 2.2 / (2.2 + 0.2 + 0.6 / 0.9))]
+)
+def test_weights_decide_between_classes_that_look_the_same(heavier, share):
+    """The shares go as 0.8·p / prior + 0.2, since the labels are smoothed towards the prior."""
     labels = (np.arange(128) % 4 == 0).astype(np.int64)
-    blank = as_training_set(np.zeros((128, 8, 8, 1), np.uint8), labels)
-    for weights, share in ((None, 0.25), (np.where(labels, 3, 1 / 3), 0.75)):
-        model = ConvNet(widths=(16,), epochs=60, batch_size=128)
-        scores = model.predict(model.fit(replace(blank, weights=weights), 0), blank.x).scores
-        np.testing.assert_allclose(scores[:, 1], 0.1 + 0.8 * share, atol=0.03)  # the labels are smoothed
+    weights = np.where(labels, heavier, 1.0)
+    blank = as_training_set(np.zeros((128, 8, 8, 1), np.uint8), labels, weights=weights / weights.mean())
+    model = ConvNet(widths=(16,), epochs=100, batch_size=128)
+    np.testing.assert_allclose(model.predict(model.fit(blank, 0), blank.x).scores[:, 1], share, atol=0.02)
+
+
+def test_a_row_of_no_weight_adds_no_loss():
+    targets = Targets.of(np.array([0, 0, 1]), 2, np.array([2.0, 0.0, 1.0]))
+    loss, gradient = targets.loss(np.zeros((3, 2), np.float32))
+    assert loss == pytest.approx(3 * np.log(2))
+    np.testing.assert_allclose(gradient, [[-0.8, 0.8], [0, 0], [0.4, -0.4]], rtol=1e-6)
+
+
+def test_a_net_too_large_for_the_memory_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr("imgcls.support.resources.memory_bytes", lambda: 10**9)
+    with pytest.raises(ImgclsError, match=r"Lower model\.widths"):
+        ConvNet(widths=(1024, 1024)).fit(stripes(3, (128, 128, 3)), 0)
 
 
 def test_a_class_without_rows_is_never_the_answer():
@@ -107,7 +124,11 @@ def test_a_class_without_rows_is_never_the_answer():
 def test_the_heads_gradient_is_that_of_the_loss():
     training, rng = stripes(32), np.random.default_rng(0)
     net = Network.untrained(training.x, training.shape, [16], 3, rng)
-    batch = training.x, np.zeros((32, 3), np.int64), training.labels, rng.random(32, np.float32)
+    batch = (
+        training.x,
+        np.zeros((32, 3), np.int64),
+        Targets.of(training.labels, 3, rng.random(32) + training.labels),
+    )
     lesson = net.learn(*batch)
     for weights, gradient in ((net.head, lesson.head), (net.layers[-1].bias, lesson.layers[-1].bias)):
         step = 0.01 * gradient / np.linalg.norm(gradient)
