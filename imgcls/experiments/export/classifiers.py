@@ -8,6 +8,7 @@ import numpy as np
 from imgcls.core.matrix import Matrix
 from imgcls.features.embedding.graph import Graph, Value
 from imgcls.models.base import Fitted, Model
+from imgcls.models.convnet import ConvNet
 from imgcls.models.knn import Knn
 from imgcls.models.majority import Majority
 from imgcls.models.trained import TrainedModel
@@ -37,7 +38,9 @@ Forward = Callable[[Graph, Any, Fitted, Row], Scores]
 
 
 def forward_of(model: Model) -> Forward | None:
-    passes: dict[type, Forward] = {Majority: _majority, Knn: _knn, TrainedModel: _layers}
+    from imgcls.experiments.export.convnet import forward
+
+    passes: dict[type, Forward] = {Majority: _majority, Knn: _knn, TrainedModel: _layers, ConvNet: forward}
     return next((passes[kind] for kind in type(model).__mro__ if kind in passes), None)
 
 

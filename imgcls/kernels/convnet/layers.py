@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from imgcls.kernels.convnet.convolution import convolve, convolve_backward
 from imgcls.kernels.convnet.ends import pool_all, pool_all_backward, whiten
-from imgcls.kernels.convnet.normalisation import Size, activate, activate_backward, measure
+from imgcls.kernels.convnet.normalisation import EPSILON, Size, activate, activate_backward, measure
 from imgcls.kernels.convnet.winograd import PLANES, TILE, transform_filters
 from imgcls.kernels.memory import LINE_FLOATS, aligned_zeros, round_up
 
@@ -40,6 +40,11 @@ class Layer:
     def refresh(self) -> None:
         transform_filters(self.weights, self.planes)
         transform_filters(np.ascontiguousarray(self.weights.swapaxes(2, 3)), self.turned)
+
+    def folded(self) -> tuple[Floats, Floats]:
+        """Filters and a bias that do the work of batch norm too, when predicting."""
+        gain = 1 / np.sqrt(self.moments[1] + EPSILON)
+        return self.weights * gain, self.bias - self.moments[0] * gain
 
 
 class Gradient(NamedTuple):

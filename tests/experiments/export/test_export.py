@@ -73,7 +73,9 @@ def new_images(home):
     return [np.asarray(image) for image in images]
 
 
-@pytest.mark.parametrize("model", ["majority", "softmax", "svm", "ridge", {"type": "two_layer", "epochs": 3}])
+@pytest.mark.parametrize(
+    "model", ["majority", "softmax", "svm", "ridge", {"type": "two_layer", "epochs": 3}, "convnet"]
+)
 def test_each_model_gives_the_runs_labels_and_calibrated_probabilities(train, new_images, model):
     assert assert_same_answers(train(imgcls.crossval, model=model), new_images) == CLASSES
 
