@@ -5,7 +5,17 @@ import sys
 
 from imgcls.support.resources import describe_hardware
 
-SUITES = ("search", "training", "features", "loading", "commands", "reports")
+SUITES = (
+    "search",
+    "training",
+    "features",
+    "loading",
+    "grouping",
+    "convnet",
+    "shipping",
+    "commands",
+    "reports",
+)
 
 if unknown := set(sys.argv[1:]) - set(SUITES):
     sys.exit(f"Unknown suite {unknown.pop()}. The suites are: {' '.join(SUITES)}")

@@ -122,6 +122,21 @@ def train_and_evaluate(source: str, count: int | None = None) -> Comparison:
     )
 
 
+def estimator() -> Comparison:
+    """On all of CIFAR-10. scikit-learn is quickest on float32, and gets that copy for free."""
+    data = imgcls.load_data("cifar10")
+    x, queries = (
+        split.images.reshape(len(split.images), -1).astype(np.float32) for split in (data.train, data.test)
+    )
+    peer = KNeighborsClassifier(10, algorithm="brute")
+    return compare(
+        "`KNearestNeighbors(k=10)`, `fit` + `score`, cifar10 (50,000)",
+        lambda: imgcls.estimators.KNearestNeighbors(k=10).fit(*data.train).score(*data.test),
+        {"scikit-learn": lambda: peer.fit(x, data.train.labels).score(queries, data.test.labels)},
+        3e-4,
+    )
+
+
 def predict(count: int) -> Comparison:
     x, labels = rows("cifar10")
     x, paths = x.astype(np.float32), photos()[:count]
@@ -234,7 +249,27 @@ def growth() -> str:
     return "\n".join(lines)
 
 
+def many_classes() -> str:
+    """Each class is one CIFAR-10 image, under noise strong enough that its samples are no copies."""
+    rng, lines = np.random.default_rng(0), []
+    for classes, each in ((5000, 10), (1500, 4)):
+        labels = np.arange(classes * each) % classes
+        images = rows("cifar10", "train", classes)[0].reshape(-1, 32, 32, 3)[labels]
+        noisy = (images + rng.standard_normal(images.shape, np.float32) * 60).clip(0, 255).astype(np.uint8)
+        np.savez(f"{classes}.npz", x=noisy, y=labels)
+    settings = ["--set", "data.source=5000.npz", "--set", "data.validation=5000", "--out", "many"]
+    run_process(imgcls_command("train", "digits", *settings))
+    seconds, _, _ = run_process(imgcls_command("eval", "many"))
+    size = sum(path.stat().st_size for path in Path("many/evaluations/test").iterdir()) / 1e6
+    lines.append(
+        f"`eval` of k-NN on 10,000 images of 5,000 classes: {seconds:.1f} s and {size:.1f} MB of files."
+    )
+    seconds, _, _ = run_process(imgcls_command("baseline", "1500.npz", "--no-embeddings"))
+    return "\n".join([*lines, f"`baseline --no-embeddings` on 1,500 classes of 4 images: {seconds:.0f} s."])
+
+
 CASES = {
+    "estimator": estimator,
     "crossval-full": partial(knn_sweep, "cifar10"),
     "crossval-digits": partial(knn_sweep, "digits"),
     "crossval-ridge": ridge_sweep,
@@ -249,7 +284,12 @@ CASES = {
     "pca-fashion": partial(preprocess, "PCA to 256", "fashion-mnist", 60_000, PCA(256, whiten=True), pca={}),
     "pca-small": partial(preprocess, "PCA to 256", "cifar10", 500, PCA(256, whiten=True), pca={}),
 }
-NOTES = {"overhead": overhead, "first-baseline": first_baseline, "growth": growth}
+NOTES = {
+    "overhead": overhead,
+    "first-baseline": first_baseline,
+    "growth": growth,
+    "many-classes": many_classes,
+}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):

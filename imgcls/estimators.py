@@ -130,7 +130,7 @@ class _Classifier(ClassifierMixin, _Wrapper):  # type: ignore[misc]
             recipe.check(samples.shape, len(labels))
             names = [str(name) for name in self.classes_]
             pool = Pool(samples, labels.astype(np.int64), names, np.arange(len(y)), len(y), weights)
-            self.pipeline_, _ = pool.fit(recipe)
+            self.pipeline_, _ = pool.fit(recipe, familiarity=False)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

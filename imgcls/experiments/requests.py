@@ -11,7 +11,7 @@ from imgcls.config.overrides import Overrides
 from imgcls.config.presets import presets
 from imgcls.core.errors import ConfigError
 from imgcls.experiments.train import Trained
-from imgcls.rundir import NoRunError, Run, find_run, noting_failure
+from imgcls.rundir import Baseline, NoRunError, Run, find_run, noting_failure
 from imgcls.support.progress import say
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def train(source: ConfigSource, overrides: Overrides, out: Path | None, all_rows
     run = _run_named(source, before_presets=all_rows)
     config = load_config(run.model_config_path if run else source, overrides)
     if run:
-        config = replace(config, name=run.record.name)
+        config = replace(config, name=(Baseline.holding(run) or run).record.name)
         say(f"Taking the settings of {run.path}.")
     if not all_rows:
         return train(config, out)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from imgcls.core.matrix import Matrix
 from imgcls.core.samples import Samples
 from imgcls.data.dataset import Dataset
+from imgcls.evaluation.familiarity import Familiarity
 from imgcls.evaluation.metrics import balanced_weights
 from imgcls.features.base import Feature, State
 from imgcls.features.pixels import Pixels
@@ -66,7 +67,9 @@ class Pool:
             len(dataset.train),
         )
 
-    def fit(self, recipe: Recipe, stopwatch: Stopwatch | None = None) -> tuple[Pipeline, Prediction | None]:
+    def fit(
+        self, recipe: Recipe, stopwatch: Stopwatch | None = None, familiarity: bool = True
+    ) -> tuple[Pipeline, Prediction | None]:
         """Learn from all the trainable rows. Returns the pipeline, and its answers on any other rows."""
         stopwatch = stopwatch or Stopwatch()
         fit, held = np.split(np.arange(len(self.labels)), [self.trainable])
@@ -76,6 +79,8 @@ class Pool:
             training = replace(training, validation=(inputs.held, self.labels[held]))
         with stopwatch.stage("fit"):
             fitted = recipe.model.fit(training, recipe.seed)
+        with stopwatch.stage("familiarity"):
+            known = Familiarity.fit(training.x, training.labels, training.groups) if familiarity else None
         pipeline = Pipeline(
             recipe=replace(recipe, model=recipe.model.model_copy(update=fitted.settings)),
             classes=self.classes,
@@ -85,6 +90,7 @@ class Pool:
             preprocessing_state=inputs.preprocessing_state,
             fitted=fitted,
             training_ids=self.samples.ids[self.samples.rows[fit]],
+            familiarity=known,
         )
         if not len(held):
             return pipeline, None
