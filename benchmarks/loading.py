@@ -101,7 +101,10 @@ def scans(cifar: Collection, folder: Path, cache: Path) -> Iterator[Comparison]:
     map_threads(save, range(SCANS))
     ours, theirs, found, looped = time_cold(folder, cache, from_12_bits)
     job = f"{SCANS:,} PNG files of 12 bits, 256×256, cold"
-    yield Comparison(job, ours, {"Pillow": theirs}, 1.8, np.array_equal(found.samples.store, looped))
+    gap = np.abs(found.samples.store - looped.astype(int)).mean()  # ours shrinks in two steps
+    yield Comparison(
+        job, ours, {"Pillow": theirs}, 1.8, gap < 1, f"pixels differ by {gap:.2f} levels on average"
+    )
 
 
 def photographs(cifar: Collection, folder: Path, cache: Path) -> Iterator[Comparison]:

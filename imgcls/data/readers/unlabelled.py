@@ -17,7 +17,9 @@ from imgcls.data.images.levels import eight_bit
 from imgcls.data.images.survey import mention_losses
 from imgcls.data.notices import mention_left_out, refuse_unreadable, some_of
 from imgcls.data.readers import arrays
+from imgcls.data.readers.folders import find_images
 from imgcls.data.readers.in_memory import as_image, is_encoded, samples_of_array
+from imgcls.data.readers.manifest import MANIFEST_SUFFIXES, manifest_files
 from imgcls.data.settings import DataSettings
 from imgcls.support.resources import require_memory
 
@@ -31,8 +33,8 @@ def load_unlabelled(
 ) -> tuple[Samples, list[str], Skipped]:
     """The samples in the order given, a name to show for each, and the files that were skipped.
 
-    Each of `paths` is the path of an image, a folder, a manifest or an .npz file, or else one image in
-    memory: bytes, a file object, a PIL image or an array. `settings` say how to read a manifest.
+    Each of `paths` is the path of an image, a folder, a table or an .npz file, or else one image in
+    memory: bytes, a file object, a PIL image or an array. `settings` say how to read a table.
     """
     decoding = decoding or Decoding()
     try:
@@ -46,13 +48,12 @@ def load_unlabelled(
         raise ImgclsError(f"Cannot use this input: {failure}.") from None
     pieces, names = [], []
     unreadable: list[tuple[str, str]] = []
-    for are_arrays, alike in groupby(inputs, lambda named: _is_npz(named[1])):
-        if are_arrays:
-            from imgcls.data.readers.npz import read_unlabelled_npz
-
-            read = [read_unlabelled_npz(Path(path), shape, decoding) for _, path in alike]
+    held = [_read_held_rows(image, shape, decoding, settings) for _, image in inputs]
+    for are_images, places in groupby(range(len(inputs)), lambda place: held[place] is None):
+        if are_images:
+            read = [_read_images([inputs[place] for place in places], shape, decoding, settings, unreadable)]
         else:
-            read = [_read_images(list(alike), shape, decoding, settings, unreadable)]
+            read = [rows for place in places if (rows := held[place])]
         for samples, their_names in read:
             pieces.append(samples)
             names += their_names
@@ -81,8 +82,20 @@ def _name_of(value: Any, place: int) -> str:
     return str(name) if isinstance(name, str | Path) else str(place)
 
 
-def _is_npz(image: Any) -> bool:
-    return isinstance(image, str) and image.lower().endswith(".npz") and not Path(image).is_dir()
+def _read_held_rows(
+    source: Any, shape: tuple[int, ...], decoding: Decoding, settings: DataSettings | None
+) -> tuple[Samples, list[str]] | None:
+    """The rows of an .npz file or a table of pixels, with their names. None for anything else."""
+    if not isinstance(source, str) or not source.lower().endswith((".npz", *MANIFEST_SUFFIXES)):
+        return None
+    if source.lower().endswith(".npz") and not Path(source).is_dir():
+        from imgcls.data.readers.npz import read_unlabelled_npz
+
+        return read_unlabelled_npz(Path(source), shape, decoding)
+    from imgcls.data.readers.pixel_table import unlabelled_pixels
+
+    table = unlabelled_pixels(Path(source), settings or DataSettings(source=source))
+    return table and (samples_of_array(table[0], shape, decoding), table[1])
 
 
 def _read_images(
@@ -114,9 +127,6 @@ def _read_images(
 
 
 def _files_in(path: Path, settings: DataSettings | None, unreadable: list[tuple[str, str]]) -> list[Path]:
-    from imgcls.data.readers.folders import find_images
-    from imgcls.data.readers.manifest import MANIFEST_SUFFIXES, manifest_files
-
     if not path.is_dir():
         if path.suffix.lower() in MANIFEST_SUFFIXES and path.is_file():
             return manifest_files(path, settings or DataSettings(source=str(path)))

@@ -108,7 +108,7 @@ def test_split_and_group_columns(npz):
     dataset = load(path)
     assert sorted(names(dataset, dataset.test)) == ["x/10", "x/11"]
     assert dataset.groups.tolist() == (np.arange(12) // 2 * 2).tolist()
-    assert load_labelled(str(path), (6, 5, 1), False).test.tolist() == [10, 11]
+    assert load_labelled(DataSettings(source=str(path)), (6, 5, 1)).test.tolist() == [10, 11]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_unknown_names_are_listed(npz):
 @pytest.mark.parametrize(("values", "shape"), [(IMAGES, (90,)), (np.eye(12), (6, 5, 3)), (np.eye(12), (11,))])
 def test_rows_that_do_not_fit_the_run(npz, values, shape):
     with pytest.raises(ImgclsError, match=r"it holds .* but the run takes"):
-        load_labelled(str(npz(x=values, y=LABELS)), shape, False)
+        load_labelled(DataSettings(source=str(npz(x=values, y=LABELS))), shape)
 
 
 def test_a_rewritten_file_is_noticed(npz):
@@ -156,7 +156,7 @@ def test_a_large_file_is_never_in_memory_at_once(npz):
     images = noise(0, (12000, 32, 32, 3))
     path = npz(x=images, y=np.arange(12000) % 2)
     tracemalloc.start()
-    store = load(path).samples.store
+    store = read(path).samples.store
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < images.nbytes * 0.6

@@ -151,3 +151,11 @@ def test_predicting_leaves_the_cache_alone_and_serves_several_threads(
         for samples, _, _ in pool.map(lambda _: load_unlabelled(given, SHAPE, False), range(8)):
             assert np.array_equal(samples.read(), IMAGES)
     assert not cold_cache.exists()
+
+
+def test_a_table_of_pixels_gives_its_rows(tmp_path):
+    rows = [[f"pixel{n}" for n in range(1024)], *IMAGES[..., 0].reshape(5, -1).tolist()]
+    (path := tmp_path / "test.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
+    samples, names, _ = load_unlabelled([path], (32, 32, 1), False)
+    assert np.array_equal(samples.read(), IMAGES[..., :1])
+    assert names[0] == f"{path}:2"
