@@ -31,7 +31,7 @@ Source = str | Encoded
 Batch = tuple[Arrays, dict[int, str]]
 """Arrays with a row for each readable file, and the reason for each other one by its place in the batch."""
 
-_FILES_PER_PROCESS = 1000
+_FILES_PER_PROCESS = 1500
 _MAX_PROCESSES = 32
 
 
