@@ -113,9 +113,9 @@ def report(runs: tuple[Path, ...], out: Path | None) -> Outcome:
       imgcls report
       imgcls report runs/*-svm runs/*-softmax
     """
-    from imgcls.reports.build import report
+    from imgcls.reports.build import draw_report
 
-    return Outcome(report(runs, out), "runs.report")
+    return Outcome(draw_report(runs, out), "runs.report")
 
 
 @command()

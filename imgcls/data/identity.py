@@ -28,6 +28,15 @@ def row_ids(rows: NDArray[Any]) -> NDArray[np.uint64]:
     return as_ids(short_hash(row.data) for row in np.ascontiguousarray(rows))
 
 
+def positions_of(wanted: NDArray[np.uint64], keys: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """The first place of each wanted key among `keys`, or −1."""
+    if not (len(wanted) and len(keys)):
+        return np.full(len(wanted), -1)
+    order = np.argsort(keys, kind="stable")
+    places = order[np.minimum(np.searchsorted(keys, wanted, sorter=order), len(keys) - 1)]
+    return np.where(keys[places] == wanted, places, -1)
+
+
 def linked_rows(*keys: NDArray[np.uint64]) -> NDArray[np.int64]:
     """For each row, the first row that it is joined to by any chain of equal keys. Key 0 joins nothing."""
     pairs = []

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.data.dataset import TEST, TRAIN, VALIDATION, Collection, Dataset
-from imgcls.data.identity import text_ids
+from imgcls.data.identity import positions_of, text_ids
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class RememberedRows:
             (self.ids, found.samples.ids),
         ):
             lost = np.flatnonzero(rows < 0)
-            rows[lost] = _positions(ours[lost], theirs)
+            rows[lost] = positions_of(ours[lost], theirs)
         return rows
 
     def recall(self, found: Collection) -> tuple[Dataset, NDArray[np.intp]]:
@@ -101,12 +101,3 @@ class RememberedRows:
 
 def _named_groups(found: Collection) -> NDArray[np.uint64]:
     return np.zeros(len(found.labels), np.uint64) if found.given_groups is None else found.given_groups
-
-
-def _positions(wanted: NDArray[np.uint64], keys: NDArray[np.uint64]) -> NDArray[np.intp]:
-    """The first place of each wanted key among `keys`, or −1."""
-    if not (len(wanted) and len(keys)):
-        return np.full(len(wanted), -1)
-    order = np.argsort(keys, kind="stable")
-    places = order[np.minimum(np.searchsorted(keys, wanted, sorter=order), len(keys) - 1)]
-    return np.where(keys[places] == wanted, places, -1)

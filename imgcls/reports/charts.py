@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from markupsafe import Markup
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -18,6 +19,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Bbox
+from numpy.typing import NDArray
 from PIL import Image
 
 from imgcls.reports.fonts import FONT, cover_glyphs, letter_width
@@ -33,6 +35,8 @@ WIDTH = 4.5
 """Inches. A phone shows this at about full size, so one drawing serves every screen."""
 DPI = 180
 SMALL = 8.5
+LETTERS_ACROSS = 46  # that fit side by side under a chart
+_FEW_LABELS = 12
 _TITLE_HEIGHT = 0.32
 _INCHES_PER_TICK = 0.6
 _SOFTWARE = "imgcls"
@@ -111,10 +115,10 @@ def write_beside(axes: Axes, texts: Sequence[str]) -> None:
     column.spines.right.set_visible(False)
 
 
-def legend(figure: FigureBase, entries: Sequence[tuple[Artist, str]]) -> None:
+def legend(figure: FigureBase, entries: Sequence[tuple[Artist, str]], most_across: int = 5) -> None:
     # Matplotlib drops a label that starts with an underscore, hence the hair space.
     handles, labels = [handle for handle, _ in entries], [f"\u200a{label}" for _, label in entries]
-    figure.legend(handles, labels, loc="outside upper center", ncols=len(entries))
+    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(entries), most_across))
 
 
 def as_percent(axis: Axis) -> None:
@@ -122,6 +126,17 @@ def as_percent(axis: Axis) -> None:
     axis.set_major_formatter(
         FuncFormatter(lambda share, _: f"{100 * share:.5g}%" if 0 <= share < 1.0001 else "")
     )
+
+
+def spaced(shares: NDArray[Any], labels: Sequence[str], first: int) -> list[int]:
+    """The labels that fit without touching, at these shares of the width: `first`, the ends, then any."""
+    kept: list[int] = []
+    gap = 1 if len(labels) <= _FEW_LABELS else 4
+    for number in (first, 0, len(labels) - 1, *range(len(labels))):
+        room = [(len(labels[number]) + len(labels[other]) + gap) / 2 / LETTERS_ACROSS for other in kept]
+        if (np.abs(shares[kept] - shares[number]) >= room).all():
+            kept.append(number)
+    return sorted(kept)
 
 
 def shorten(text: str, longest: int) -> str:
@@ -150,7 +165,9 @@ def chart_panel(name: str, title: str, figure: Figure, note: str = "", table: Ta
     # Every chart numbers its groups from 1, and a page's ids must be unique.
     svg = re.sub(r'<g id="[^"]*"', "<g", out.getvalue()[out.getvalue().index("<svg") :])
     wide = figure.get_figwidth() > WIDTH
-    drawing = Markup('<div class="chart" role="group" aria-label="{}">{}</div>').format(title, Markup(svg))
+    drawing = Markup('<div class="chart" role="group" aria-label="{}">{}</div>').format(
+        printable(title), Markup(svg)
+    )
     return Panel(title, note, name, titled_png(figure, title), drawing, table, wide=wide)
 
 

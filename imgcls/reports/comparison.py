@@ -1,129 +1,123 @@
-"""Ranking runs, but only against runs that were scored on the very same images."""
+"""Ranking runs, but only against runs that were scored on the very same images, in the same metric."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 
-from imgcls.evaluation.significance import holm, paired_test, wilson_interval
+from imgcls.data.identity import linked_rows
+from imgcls.evaluation.answers import Answers
+from imgcls.evaluation.metrics import Metric, balanced_weights
+from imgcls.evaluation.scores import Scores
+from imgcls.evaluation.significance import LEVEL, holm, lead_interval, paired_test
+from imgcls.evaluation.sweeps import SweepScores
 from imgcls.reports.page import Section
+from imgcls.reports.rankings import Comparison, Entrant, FoldRanking, Gap, ImageRanking, OnFolds, OnImages
 from imgcls.reports.saved import SavedRun, Scored
 from imgcls.reports.wording import counted, data_name
 
-LEVEL = 0.05
 _KINDS = ("test", "other", "cross_validation", "validation")
 
 
 @dataclass(frozen=True)
-class _Answers:
-    """One run's answers, in an order that depends only on the images and their class names."""
-
+class _Member:
     name: str
     saved: SavedRun
     scored: Scored
-    right: NDArray[np.bool_]
-    repeated: NDArray[np.bool_]
+    answers: Answers
+    """In an order that depends only on the images and their class names."""
 
     @classmethod
-    def of(cls, name: str, saved: SavedRun, scored: Scored) -> "_Answers":
-        arrays, classes = saved.evaluation(scored).answers.arrays(), scored.summary["classes"]
-        order = np.lexsort((np.argsort(np.argsort(classes))[arrays["truth"]], arrays["originals"]))
-        return cls(
-            name, saved, scored, (arrays["truth"] == arrays["predicted"])[order], arrays["repeated"][order]
-        )
+    def of(cls, name: str, saved: SavedRun, scored: Scored) -> "_Member":
+        answers, classes = scored.evaluation.answers, scored.evaluation.classes
+        order = np.lexsort((np.argsort(np.argsort(classes))[answers.truth], answers.originals))
+        return cls(name, saved, scored, answers.select(order))
 
 
-def compare(runs: Mapping[str, SavedRun], section: Section) -> list[dict[str, Any]]:
-    """Groups of the named runs, as docs/reports.md lays them out. `section` notes what cannot be read."""
-    by_images: dict[str, dict[str, _Answers]] = defaultdict(dict)
-    by_folds: dict[str, dict[str, SavedRun]] = defaultdict(dict)
+def compare(runs: Mapping[str, SavedRun], section: Section) -> list[Comparison]:
+    """Groups of the named runs, rankings first. `section` notes what cannot be read."""
+    by_images: dict[str, dict[str, _Member]] = defaultdict(dict)
+    by_folds: dict[tuple[str, Metric], dict[str, SweepScores]] = defaultdict(dict)
     for name, saved in runs.items():
+        for scored in saved.scores():
+            by_images[scored.evaluation.fingerprint].setdefault(name, _Member.of(name, saved, scored))
         with section.attempt(f"the scores of {name}"):
-            metrics = saved.metrics() if saved.run.has_model else {}
-            if "best" in metrics and len(metrics["best"]["fold_accuracies"]) > 1:
-                by_folds[metrics["folds"]][name] = saved
-            for scored in saved.scores():
-                by_images[scored.summary["fingerprint"]].setdefault(name, _Answers.of(name, saved, scored))
+            if (sweep := saved.sweep()) and len(sweep.best.fold_scores) > 1:
+                by_folds[sweep.folds, sweep.metric][name] = sweep
+            for evaluation in saved.run.evaluation_names():
+                saved.evaluation(evaluation)
 
-    groups = [_by_folds(members) for members in by_folds.values()]
+    groups: list[Comparison] = [_on_folds(sweeps, runs) for sweeps in by_folds.values()]
     for members in by_images.values():
         # A run that trained on all these images would leave none for the others to be ranked on.
-        fresh = [answers for answers in members.values() if not answers.repeated.all()]
-        if fresh and not np.any([answers.repeated for answers in fresh], axis=0).all():
-            groups.append(_by_answers(fresh))
+        fresh = [member for member in members.values() if not member.answers.repeated.all()]
+        if fresh and not np.any([member.answers.repeated for member in fresh], axis=0).all():
+            groups.append(_on_images(fresh))
         else:
             fresh = []
-        ranked = {answers.name for answers in fresh}
-        groups += [_by_answers([answers]) for name, answers in members.items() if name not in ranked]
-    return sorted(
-        groups, key=lambda group: (not group["ranked"], _KINDS.index(group["kind"]), -len(group["rows"]))
-    )
+        ranked = {member.name for member in fresh}
+        groups += [_on_images([member]) for name, member in members.items() if name not in ranked]
+    return sorted(groups, key=lambda group: (not group.ranked, _KINDS.index(group.kind), -len(group.rows)))
 
 
-def accuracy_summary(right: NDArray[np.bool_]) -> dict[str, Any]:
-    correct, total = int(right.sum()), len(right)
-    interval = list(wilson_interval(correct, total))
-    return {"correct": correct, "total": total, "accuracy": correct / total, "interval": interval}
-
-
-def mcnemar(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> tuple[int, int, float]:
-    p = paired_test(first, second, np.arange(len(first)))
-    return int((first & ~second).sum()), int((second & ~first).sum()), p
-
-
-def _by_answers(members: Sequence[_Answers]) -> dict[str, Any]:
-    repeated = np.any([answers.repeated for answers in members], axis=0)
+def _on_images(members: Sequence[_Member]) -> ImageRanking:
+    repeated = np.any([member.answers.repeated for member in members], axis=0)
     kept = repeated if repeated.all() else ~repeated
-    members = sorted(members, key=lambda answers: -answers.right[kept].sum())
-    rights = [answers.right[kept] for answers in members]
+    # Images that any run holds to be related are one unit for all.
+    groups = linked_rows(*(member.answers.groups.astype(np.uint64) + 1 for member in members))
+    plain = all(member.scored.evaluation.metric == "accuracy" for member in members)
+    metric: Metric = "accuracy" if plain else "balanced_accuracy"
     rows = [
-        _identity(a.name, a.saved) | accuracy_summary(right) for a, right in zip(members, rights, strict=True)
+        OnImages(
+            _entrant(member.name, member.saved),
+            Scores(
+                replace(member.answers, groups=groups).select(kept), member.scored.evaluation.classes, metric
+            ),
+        )
+        for member in members
     ]
+    rows.sort(key=lambda row: -round(row.score, 12))
     # The best was picked after the fact, so the family of tests is every pair. Its own pairs come first.
-    tests = [mcnemar(*pair) for pair in itertools.combinations(rights, 2)]
-    for row, (only_best, only_this, p), adjusted in zip(
-        rows[1:], tests, holm([t[2] for t in tests]), strict=False
-    ):
-        row |= {"only_best": only_best, "only_this": only_this, "p": p, "adjusted_p": adjusted}
-        row["worse"] = adjusted < LEVEL
+    gaps = [_gap(first.scores, second.scores) for first, second in itertools.combinations(rows, 2)]
+    rows[1:] = [
+        replace(row, gap=replace(gap, adjusted_p=adjusted))
+        for row, gap, adjusted in zip(rows[1:], gaps, holm([gap.p for gap in gaps]), strict=False)
+    ]
 
     # If any run had these as validation rows, they may have steered it.
-    first = max(members, key=lambda answers: answers.scored.split == "validation")
+    first = max(members, key=lambda member: member.scored.split == "validation")
     kind, noun = first.scored.split, first.saved.noun
     place = first.scored.label if kind == "other" else data_name(first.saved.record)
-    return {
-        "kind": kind,
-        "scored_on": f"{counted(int(kept.sum()), noun if kind == 'other' else f'{kind} {noun}')} of {place}",
-        "ranked": len(rows) > 1,
-        "repeats_left_out": int((~kept).sum()),
-        "all_repeats": bool(repeated.all()),
-        "rows": rows,
-    }
+    scored_on = f"{counted(int(kept.sum()), noun if kind == 'other' else f'{kind} {noun}')} of {place}"
+    return ImageRanking(kind, scored_on, metric, rows, int((~kept).sum()), bool(repeated.all()))
 
 
-def _by_folds(members: Mapping[str, SavedRun]) -> dict[str, Any]:
+def _gap(first: Scores, second: Scores) -> Gap:
+    ours, theirs, groups = first.answers.right, second.answers.right, first.answers.groups
+    weights = None if first.metric == "accuracy" else balanced_weights(first.answers.truth)
+    low, high = lead_interval(ours, theirs, groups, weights)
+    if weights is None:
+        p = paired_test(ours, theirs, groups)
+    else:  # the exact test counts images alike, so take the p at which the interval would touch zero
+        p = math.erfc(abs(high + low) / (high - low) * NormalDist().inv_cdf(1 - LEVEL / 2) / math.sqrt(2))
+    return Gap(int((ours & ~theirs).sum()), int((theirs & ~ours).sum()), (low, high), p, p)
+
+
+def _on_folds(sweeps: Mapping[str, SweepScores], runs: Mapping[str, SavedRun]) -> FoldRanking:
+    order = sorted(sweeps, key=lambda name: -sweeps[name].best.rank)
+    leader, saved = sweeps[order[0]], runs[order[0]]
+    folds = np.array(leader.best.fold_scores)
     rows = [
-        _identity(name, saved)
-        | {key: saved.metrics()["best"][key] for key in ("mean", "std", "fold_accuracies")}
-        for name, saved in members.items()
+        OnFolds(_entrant(name, runs[name]), best, int((np.array(best.fold_scores) < folds).sum()))
+        for name, best in ((name, sweeps[name].best) for name in order)
     ]
-    rows.sort(key=lambda row: -row["mean"])
-    folds = rows[0]["fold_accuracies"]
-    for row in rows[1:]:
-        row["folds_behind"] = int(np.less(row["fold_accuracies"], folds).sum())
-    saved = next(iter(members.values()))
     training = counted(saved.record.data.rows["train"], f"training {saved.noun}")
-    return {
-        "kind": "cross_validation",
-        "scored_on": f"{len(folds)} folds of {training} of {data_name(saved.record)}",
-        "ranked": len(rows) > 1,
-        "rows": rows,
-    }
+    return FoldRanking(f"{len(folds)} folds of {training} of {data_name(saved.record)}", leader.metric, rows)
 
 
-def _identity(name: str, saved: SavedRun) -> dict[str, Any]:
-    return {"name": name, "run": str(saved.run.path), "seconds": sum(saved.record.seconds.values())}
+def _entrant(name: str, saved: SavedRun) -> Entrant:
+    return Entrant(name, str(saved.run.path), sum(saved.record.seconds.values()))

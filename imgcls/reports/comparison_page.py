@@ -2,22 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from imgcls.evaluation.metrics import METRIC_NAMES
 from imgcls.reports import charts, comparison_tables, wording
 from imgcls.reports.charts import BLUE, MUTED, RED, chart_panel
 from imgcls.reports.comparison import compare
 from imgcls.reports.comparison_tables import p_value
+from imgcls.reports.headline import run_notices, score_stats
 from imgcls.reports.names import name_runs
 from imgcls.reports.page import Notice, Page, Panel, Section, Stat
 from imgcls.reports.panels import provenance, timings
 from imgcls.reports.panels.fold_scores import draw_scores
-from imgcls.reports.result import Result
-from imgcls.reports.run_page import describe_model, run_notices, run_sections, score_stats
-from imgcls.reports.saved import SavedRun
+from imgcls.reports.rankings import Comparison, FoldRanking, OnImages
+from imgcls.reports.run_page import run_sections
+from imgcls.reports.saved import SavedRun, if_readable
 from imgcls.support.tables import Table
 
 _LONGEST_NAME = 24
@@ -31,14 +32,14 @@ _TITLES = {
 _MARKS = {"best": ("D", RED), "too close to call": ("o", BLUE), "worse": ("s", MUTED)}
 
 
-def comparison_page(runs: Sequence[SavedRun]) -> tuple[Page, list[dict[str, Any]]]:
+def comparison_page(runs: Sequence[SavedRun]) -> tuple[Page, list[Comparison]]:
     """The page, and the comparisons that it shows. The first ranking's leader is shown in full."""
     named, listing = name_runs(runs), Section("The runs")
     comparisons = compare(named, listing)
-    rankings = [group for group in comparisons if group["ranked"]]
-    leading = [row["name"] for row in rankings[0]["rows"]] if rankings else []
+    rankings = [group for group in comparisons if group.ranked]
+    leading = [row.entrant.name for row in rankings[0].rows] if rankings else []
     lone = comparison_tables.unranked(comparisons)
-    if any(group["rows"][0]["name"] not in leading[:1] for group in lone):
+    if any(group.rows[0].entrant.name not in leading[:1] for group in lone):
         listing.panels.append(Panel("Not ranked", table=comparison_tables.unranked_table(lone), wide=True))
     listing.panels.append(Panel("What each one is", table=_run_table(named), wide=True))
     sources = dict.fromkeys(wording.data_name(saved.record) for saved in runs)
@@ -49,10 +50,10 @@ def comparison_page(runs: Sequence[SavedRun]) -> tuple[Page, list[dict[str, Any]
     first, name = rankings[0], leading[0]
     leader = named[name]
     stats = [_leading_stat(first), _runner_up_stat(first)]
-    if first["kind"] != "test" and leader.is_tested():
+    if first.kind != "test" and leader.is_tested():
         test = score_stats(leader)[0]
         stats.insert(0, replace(test, label=f"{test.label} of {name}"))
-    notices = [Notice(f"{name}: {notice.text}", notice.command) for notice in run_notices(leader)]
+    notices = [replace(notice, text=f"{name}: {notice.text}") for notice in run_notices(leader)]
     if outside := [other for other in named if other not in leading]:
         text = f"Not in this ranking, for want of a fair score on the same images: {', '.join(outside)}."
         notices.insert(0, Notice(text))
@@ -65,93 +66,95 @@ def comparison_page(runs: Sequence[SavedRun]) -> tuple[Page, list[dict[str, Any]
 
 
 def _how_to_rank(runs: Sequence[SavedRun]) -> Notice:
-    text = "No two of them were scored on the same images."
+    text = "No two of them were scored on the same images in the same way."
     if untested := [s for s in runs if s.awaits_test() and s.record.data.rows["test"]]:
-        commands = "\n".join(provenance.command("eval", saved.run.path) for saved in untested)
+        commands = "\n".join(provenance.command_on(saved, "eval", saved.run.path) for saved in untested)
         return Notice(f"{text} To score the test rows, run:", commands)
     return Notice(
         f"{text} To score each on one set, run:", provenance.command("eval", "RUN", "--data", "PATH")
     )
 
 
-def _headline(group: Result) -> str:
-    best, *others = group["rows"]
-    if group["kind"] == "cross_validation":
-        verb = "ties for the lead" if best["mean"] == others[0]["mean"] else "leads"
-        return f"{best['name']} {verb} in cross-validation"
-    if close := [row["name"] for row in others if not row["worse"]]:
+def _headline(group: Comparison) -> str:
+    best = group.rows[0].entrant.name
+    if isinstance(group, FoldRanking):
+        verb = "ties for the lead" if group.rows[0].best.rank == group.rows[1].best.rank else "leads"
+        return f"{best} {verb} in cross-validation"
+    if close := [row.entrant.name for row in group.rows if row.gap and not row.gap.worse]:
         rivals = close[0] if len(close) == 1 else f"{len(close)} others"
-        return f"Too close to call: {best['name']} and {rivals}"
-    if group["kind"] == "validation":
-        return f"{best['name']} leads on the validation rows"
-    return f"{best['name']} is the best, and the gap is real"
+        return f"Too close to call: {best} and {rivals}"
+    if group.kind == "validation":
+        return f"{best} leads on the validation rows"
+    return f"{best} is the best, and the gap is real"
 
 
-def _leading_stat(group: Result) -> Stat:
-    best = group["rows"][0]
-    if group["kind"] == "cross_validation":
-        detail = f"± {100 * best['std']:.1f} over {len(best['fold_accuracies'])} folds"
-        return Stat(f"Cross-validation of {best['name']}", f"{best['mean']:.1%}", detail)
-    detail = f"on {group['scored_on']}\n{wording.margin(best)}: the 95% interval is {wording.interval(best)}"
-    return Stat(f"Accuracy of {best['name']}", f"{best['accuracy']:.1%}", detail)
-
-
-def _runner_up_stat(group: Result) -> Stat:
-    best, second, *_ = group["rows"]
-    if group["kind"] == "cross_validation":
-        gap = best["mean"] - second["mean"]
-        detail = f"ahead in {second['folds_behind']} of {len(best['fold_accuracies'])} folds"
+def _leading_stat(group: Comparison) -> Stat:
+    name, metric = group.rows[0].entrant.name, METRIC_NAMES[group.metric]
+    if isinstance(group, FoldRanking):
+        label, detail = "Cross-validation", f"{metric}, {wording.over_folds(group.rows[0].best)}"
     else:
-        gap = best["accuracy"] - second["accuracy"]
-        meaning = "more than chance would give" if second["worse"] else "chance alone could give this"
+        label = metric.capitalize()
+        detail = f"on {group.scored_on}\n{wording.uncertainty(group.rows[0].scores.leading)}"
+    return Stat(f"{label} of {name}", f"{group.rows[0].score:.1%}", detail)
+
+
+def _runner_up_stat(group: Comparison) -> Stat:
+    if isinstance(group, FoldRanking):
+        detail = f"ahead in {group.rows[1].folds_behind} of {group.folds} folds"
+    else:
+        gap = group.rows[1].gap
+        assert gap
+        meaning = "more than chance would give" if gap.worse else "chance alone could give this"
+        low, high = (100 * end for end in gap.lead_interval)
         detail = (
-            f"{meaning} (p {'' if second['adjusted_p'] < 0.001 else '= '}{p_value(second['adjusted_p'])})"
+            f"{meaning} (p {'' if gap.adjusted_p < 0.001 else '= '}{p_value(gap.adjusted_p)})\n"
+            f"the 95% interval is {low:.1f} to {high:.1f}"
         )
-    return Stat(f"Lead over {second['name']}", f"{100 * gap:.1f} points", detail)
+    best, second = group.rows[0], group.rows[1]
+    return Stat(f"Lead over {second.entrant.name}", f"{100 * (best.score - second.score):.1f} points", detail)
 
 
-def _ranking_section(group: Result, number: int) -> Section:
-    rows, name = group["rows"][:_MOST_ROWS], f"ranking-{number}" if number > 1 else "ranking"
-    names, folded = [row["name"] for row in rows], group["kind"] == "cross_validation"
+def _ranking_section(group: Comparison, number: int) -> Section:
+    rows, name = group.rows[:_MOST_ROWS], f"ranking-{number}" if number > 1 else "ranking"
+    names, metric = [row.entrant.name for row in rows], METRIC_NAMES[group.metric]
     figure, axes = charts.row_chart(names, _LONGEST_NAME, margin=1.15)
-    if folded:
-        draw_scores(axes, range(len(rows)), rows, rows[0], upright=False)
-        note = "Each run's best candidate."
+    if isinstance(group, FoldRanking):
+        candidates = [row.best for row in group.rows[:_MOST_ROWS]]
+        draw_scores(axes, range(len(rows)), candidates, candidates[0], group.metric, upright=False)
+        note, question = "Each run's best candidate.", "Fold by fold"
     else:
-        _draw_intervals(axes, rows)
-        note = (
-            f"Bars are 95% intervals: {rows[0]['accuracy']:.1%} of {rows[0]['total']:,} is "
-            f"{wording.margin(rows[0])}. They may overlap where the paired test still finds a gap."
-        )
-    charts.write_beside(axes, [f"{row['mean' if folded else 'accuracy']:.1%}" for row in rows])
-    seconds, table = [row["seconds"] for row in rows], comparison_tables.ranking_table(group)
+        _draw_intervals(axes, group.rows[:_MOST_ROWS])
+        axes.set_xlabel(metric)
+        note = "Bars are 95% intervals. They may overlap where the paired test still finds a gap."
+        question = "Is the difference real?"
+    charts.write_beside(axes, [f"{row.score:.1%}" for row in rows])
+    seconds = [row.entrant.seconds for row in rows]
     panels = [
-        chart_panel(name, "Accuracy of each run", figure, note),
+        chart_panel(name, f"{wording.capital(metric)} of each run", figure, note),
         timings.time_bars(f"{name}-time", "Time of each run", names, seconds, "Any sweep is included."),
-        Panel("Fold by fold" if folded else "Is the difference real?", table=table, wide=True),
+        Panel(question, table=comparison_tables.ranking_table(group), wide=True),
     ]
-    return Section(_TITLES[group["kind"]], f"On the same {group['scored_on']}.", panels)
+    return Section(_TITLES[group.kind], f"On the same {group.scored_on}.", panels)
 
 
-def _draw_intervals(axes: Axes, rows: Sequence[Result]) -> None:
-    accuracies, intervals = (np.array([row[key] for row in rows]) for key in ("accuracy", "interval"))
-    verdicts = np.array(["best", *map(comparison_tables.verdict, rows[1:])])
+def _draw_intervals(axes: Axes, rows: Sequence[OnImages]) -> None:
     entries = []
     for verdict, (marker, colour) in _MARKS.items():
-        if len(places := np.flatnonzero(verdicts == verdict)):
-            axes.hlines(places, intervals[places, 0], intervals[places, 1], colour, lw=1.6)
-            entries.append((axes.plot(accuracies[places], places, marker, ms=5.5, color=colour)[0], verdict))
+        if places := [place for place, row in enumerate(rows) if row.verdict == verdict]:
+            lows, highs = np.array([rows[place].scores.leading.interval for place in places]).T
+            axes.hlines(places, lows, highs, colour, lw=1.6)
+            scores = [rows[place].score for place in places]
+            entries.append((axes.plot(scores, places, marker, ms=5.5, color=colour)[0], verdict))
     charts.legend(axes.figure, entries)
     charts.as_percent(axes.xaxis)
-    axes.set_xlabel("accuracy")
 
 
 def _run_table(named: Mapping[str, SavedRun]) -> Table:
     rows = [
         [
             name,
-            describe_model(saved),
-            wording.settings(saved.metrics_if_any().get("best", {}).get("params", {})),
+            saved.description(),
+            wording.settings(sweep.best.params) if (sweep := if_readable(saved.sweep)) else "",
             saved.record.data.rows["train"],
             saved.run.status,
             str(saved.run.path),

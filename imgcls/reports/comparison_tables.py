@@ -1,87 +1,105 @@
 """Comparisons as tables, for the terminal and the page alike."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from imgcls.evaluation.metrics import METRIC_NAMES
 from imgcls.evaluation.tables import COUNT, PERCENT
-from imgcls.reports.result import Result
+from imgcls.reports.rankings import Comparison, FoldRanking, ImageRanking
 from imgcls.reports.wording import counted, duration, interval
 from imgcls.support.tables import Table
 
 
-def comparison_tables(comparisons: Sequence[Result]) -> list[tuple[str, Table]]:
+def comparison_tables(comparisons: Sequence[Comparison]) -> list[tuple[str, Table]]:
     """A title and a table for each ranking, and one for the runs that no ranking holds."""
     tables = [
-        (f"Ranked on the same {group['scored_on']}", ranking_table(group))
+        (f"Ranked on the same {group.scored_on}", ranking_table(group))
         for group in comparisons
-        if group["ranked"]
+        if group.ranked
     ]
     if lone := unranked(comparisons):
         tables.append(("Not ranked", unranked_table(lone)))
     return tables
 
 
-def ranking_table(group: Result) -> Table:
-    best, *others = group["rows"]
-    if group["kind"] == "cross_validation":
-        folds = len(best["fold_accuracies"])
-        verdicts = ["best", *(f"behind in {row['folds_behind']} of {folds} folds" for row in others)]
-        return Table(
-            ["run", "mean", "std", "time", "verdict"],
-            [
-                [row["name"], row["mean"], row["std"], duration(row["seconds"]), verdict]
-                for row, verdict in zip(group["rows"], verdicts, strict=True)
-            ],
-            {"mean": PERCENT, "std": PERCENT},
-            "Each run's best candidate. Folds share training rows, so these gaps get no significance test.",
-        )
-    rows = [[best["name"], best["accuracy"], "best", interval(best), None, None, None]]
-    for row in others:
-        test = [row["only_best"], row["only_this"], p_value(row["adjusted_p"])]
-        rows.append([row["name"], row["accuracy"], verdict(row), interval(row), *test])
-    pairs = len(rows) * len(others) // 2
+def ranking_table(group: Comparison) -> Table:
+    return _fold_table(group) if isinstance(group, FoldRanking) else _image_table(group)
+
+
+def _fold_table(group: FoldRanking) -> Table:
+    rows = [
+        [
+            row.entrant.name,
+            row.best.mean,
+            row.best.std,
+            duration(row.entrant.seconds),
+            f"behind in {row.folds_behind} of {group.folds} folds" if place else "best",
+        ]
+        for place, row in enumerate(group.rows)
+    ]
+    caption = (
+        f"The {METRIC_NAMES[group.metric]} of each run's best candidate. "
+        "Folds share training rows, so these gaps get no significance test."
+    )
+    return Table(["run", "mean", "std", "time", "verdict"], rows, {"mean": PERCENT, "std": PERCENT}, caption)
+
+
+def _image_table(group: ImageRanking) -> Table:
+    rows = []
+    for row in group.rows:
+        gap = row.gap
+        test: list[Any] = [gap.only_best, gap.only_this, p_value(gap.adjusted_p)] if gap else [None] * 3
+        rows.append([row.entrant.name, row.score, row.verdict, interval(row.scores.leading), *test])
+    pairs, scores = len(rows) * (len(rows) - 1) // 2, group.rows[0].scores
     adjusted = f", Holm-adjusted for all {pairs} pairs of runs" if pairs > 1 else ""
+    if group.metric != "accuracy":
+        method = "a paired test in which every class counts alike"
+    else:
+        method = "an exact paired test" if scores.groups < scores.total else "McNemar's exact test on the two"
     sentences = [
         "Lost: images that only the best got right. Won: those that only this run did.",
-        f"p is from McNemar's exact test on the two{adjusted}; below 0.05 counts as real.",
+        f"p is from {method}{adjusted}; below 0.05 counts as real.",
     ]
-    if group["repeats_left_out"]:
+    if scores.groups < scores.total:
+        sentences.append(f"The intervals and p count {counted(scores.groups, 'groups')}, not single images.")
+    if group.repeats_left_out:
         sentences.append(
-            f"Left out for all: {counted(group['repeats_left_out'], 'repeats')} of training images."
+            f"Left out for all: {counted(group.repeats_left_out, 'repeats')} of training images."
         )
-    if group["kind"] == "validation":
+    if group.kind == "validation":
         sentences.append("Settings that were chosen on these rows look better here than they are.")
-    columns = ["run", "accuracy", "verdict", "95% interval", "lost", "won", "p"]
-    return Table(columns, rows, {"accuracy": PERCENT, "lost": COUNT, "won": COUNT}, " ".join(sentences))
+    metric = METRIC_NAMES[group.metric]
+    columns = ["run", metric, "verdict", "95% interval", "lost", "won", "p"]
+    return Table(columns, rows, {metric: PERCENT, "lost": COUNT, "won": COUNT}, " ".join(sentences))
 
 
-def unranked(comparisons: Sequence[Result]) -> list[Result]:
+def unranked(comparisons: Sequence[Comparison]) -> list[Comparison]:
     """The lone scores worth showing: those of runs that no ranking holds, and every test score."""
-    ranked = {row["name"] for group in comparisons if group["ranked"] for row in group["rows"]}
+    ranked = {row.entrant.name for group in comparisons if group.ranked for row in group.rows}
     return [
         group
         for group in comparisons
-        if not group["ranked"]
-        and (group["kind"] in ("test", "other") or group["rows"][0]["name"] not in ranked)
+        if not group.ranked and (group.kind in ("test", "other") or group.rows[0].entrant.name not in ranked)
     ]
 
 
-def unranked_table(groups: Sequence[Result]) -> Table:
+def unranked_table(groups: Sequence[Comparison]) -> Table:
     rows = []
     for group in groups:
-        (row,) = group["rows"]
-        if group["kind"] == "cross_validation":
-            score, spread, remark = row["mean"], f"std {row['std']:.1%}", ""
+        if isinstance(group, FoldRanking):
+            spread, remark = f"std {group.rows[0].best.std:.1%}", ""
         else:
-            score, spread = row["accuracy"], interval(row)
-            remark = ", all of which it trained on" if group["all_repeats"] else ""
-            remark += " (repeats of training images left out)" if group["repeats_left_out"] else ""
-        rows.append([row["name"], score, spread, group["scored_on"] + remark])
-    caption = "No other run here was scored fairly on the same images, so these scores do not compare."
-    return Table(["run", "accuracy", "95% interval", "scored on"], rows, {"accuracy": PERCENT}, caption)
-
-
-def verdict(row: Result) -> str:
-    return "worse" if row["worse"] else "too close to call"
+            spread = interval(group.rows[0].scores.leading)
+            remark = ", all of which it trained on" if group.all_repeats else ""
+            remark += " (repeats of training images left out)" if group.repeats_left_out else ""
+        row = group.rows[0]
+        rows.append(
+            [row.entrant.name, row.score, METRIC_NAMES[group.metric], spread, group.scored_on + remark]
+        )
+    caption = (
+        "No other run here was scored fairly on the same images in the same way, so these do not compare."
+    )
+    return Table(["run", "score", "metric", "95% interval", "scored on"], rows, {"score": PERCENT}, caption)
 
 
 def p_value(p: float) -> str:

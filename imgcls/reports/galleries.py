@@ -33,14 +33,15 @@ def gallery_panel(
     """
     longest = _DETAIL * max(size, large)
     pictures = map_threads(lambda card: [tile.picture(longest) for tile in card.tiles], cards)
-    if not all(is_small(picture) for each in pictures for picture in each):
-        size = large or size
+    enlarged = large > 0 and not all(is_small(picture) for each in pictures for picture in each)
+    size = large if enlarged else size
     across = max(len(card.tiles) for card in cards)
 
     def gallery(scale: float) -> Markup:
         addresses = map_threads(lambda each: [_address(p, round(scale * longest)) for p in each], pictures)
         shown = zip(cards, addresses, strict=True)
-        return fill("gallery.html", cards=shown, across=across, size=size, marks_first=marks_first)
+        look = {"across": across, "size": size, "enlarged": enlarged, "marks_first": marks_first}
+        return fill("gallery.html", cards=shown, **look)
 
     png = b""
     if name:

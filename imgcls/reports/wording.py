@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from imgcls.evaluation.scores import Estimate
+from imgcls.evaluation.sweeps import CandidateScore
 from imgcls.evaluation.tables import setting_cell
-from imgcls.reports.result import Result
 from imgcls.rundir import Record
 
 
@@ -21,14 +22,27 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun[:-1] if count == 1 else noun}"
 
 
-def margin(score: Result) -> str:
-    """Half the 95% interval, as in `±3.9 points`."""
-    low, high = score["interval"]
-    return f"±{50 * (high - low):.1f} points"
+def capital(text: str) -> str:
+    """For the start of a heading. A one-letter symbol, as in `k-NN`, stays as it is."""
+    return text[0].upper() + text[1:] if text[:2].isalpha() else text
 
 
-def interval(score: Result) -> str:
-    return "{:.1%} to {:.1%}".format(*score["interval"])
+def interval(estimate: Estimate) -> str:
+    return "{:.1%} to {:.1%}".format(*estimate.interval)
+
+
+def uncertainty(estimate: Estimate) -> str:
+    low, high = estimate.interval
+    return f"±{50 * (high - low):.1f} points: the 95% interval is {interval(estimate)}"
+
+
+def over_folds(candidate: CandidateScore) -> str:
+    return f"±{100 * (candidate.std or 0):.1f} over {len(candidate.fold_scores)} folds"
+
+
+def placed(split: str, name: str) -> str:
+    """A row's name, with the run's split where the name does not say it or says another."""
+    return name if name.startswith(f"{split}/") else f"{split}, from {name}"
 
 
 def setting(value: Any) -> str:

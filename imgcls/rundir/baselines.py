@@ -22,6 +22,7 @@ class Baseline:
     def __init__(self, path: Path, record: BaselineRecord) -> None:
         self.path = path
         self.record = record
+        self.report_folder = path / "report"
 
     @classmethod
     def create(cls, out: Path | None) -> "Baseline":

@@ -23,7 +23,7 @@ def run(tmp_path, photos):
 
 
 def test_each_mistake_stands_beside_its_own_neighbours_at_their_distances(run, photos):
-    arrays = Run.open(run).evaluation("test").arrays
+    arrays = Run.open(run).evaluation("test").answers.arrays()
     wrong = np.flatnonzero(arrays["truth"] != arrays["predicted"])
     wrong = sorted(wrong, key=lambda row: (-arrays["score"][row], arrays["distances"][row, 0]))[:12]
     pictures = Page(report([run])).panels[MISTAKES].pictures
@@ -68,9 +68,14 @@ def test_without_its_images_a_run_reports_the_rest(run, photos):
     whole = figure_names(report([run]))
     shutil.rmtree(photos)
     result = report([run])
-    assert whole - figure_names(result) == {"test-mistakes", "samples", "mean-image"}
-    assert {entry["figure"] for entry in result["missing"]} == {"test mistakes", "samples", "mean image"}
-    assert f"{photos} is gone" in Page(result).header.text
+    assert whole - figure_names(result) == {"test-mistakes", "neighbours", "samples", "mean-image"}
+    assert {entry["figure"] for entry in result["missing"]} == {
+        "test mistakes",
+        "neighbours",
+        "samples",
+        "mean image",
+    }
+    assert f"{photos}, which is gone" in Page(result).header.text
     assert {path.stem for path in (run / "report").glob("*.png")} == figure_names(result)
 
 
@@ -82,7 +87,13 @@ def test_other_data_outlives_the_training_images(tmp_path, run, photos):
 
 
 @pytest.mark.parametrize(
-    "damaged", ["metrics.json", "config.yaml", "model/pipeline.json", "evaluations/test/predictions.npz"]
+    "damaged",
+    [
+        "evaluations/test/evaluation.json",
+        "config.yaml",
+        "model/pipeline.json",
+        "evaluations/test/predictions.npz",
+    ],
 )
 def test_a_damaged_file_costs_only_the_figures_that_need_it(run, damaged):
     (run / damaged).write_text("{")

@@ -9,21 +9,26 @@ import pytest
 from scipy.stats import binomtest
 
 import imgcls
+from imgcls.evaluation.significance import holm
 from imgcls.reports.build import report
-from imgcls.reports.comparison import compare, holm
+from imgcls.reports.comparison import compare
 from imgcls.reports.comparison_tables import comparison_tables
 from imgcls.reports.names import name_runs
 from imgcls.reports.page import Section
 from imgcls.reports.saved import SavedRun
 from imgcls.rundir import Run
 from tests.helpers import write_classes
-from tests.reports.pages import Page, figure_names, make_run
+from tests.reports.pages import Page, make_run
 
 DIGITS = {"source": "digits", "train": 300}
 
 
-def groups_of(*runs):
+def compared(*runs):
     return compare(name_runs([SavedRun(Run.open(Path(run))) for run in runs]), Section(""))
+
+
+def groups_of(*runs):
+    return [group.as_dict() for group in compared(*runs)]
 
 
 def ranked(*runs):
@@ -31,8 +36,7 @@ def ranked(*runs):
 
 
 def right(run):
-    arrays = Run.open(run).evaluation("test").arrays
-    return arrays["truth"] == arrays["predicted"]
+    return Run.open(run).evaluation("test").answers.right
 
 
 def test_holm_by_hand():
@@ -73,7 +77,7 @@ def test_other_test_rows_or_other_folds_are_never_ranked(tmp_path):
     ]
     result = report([fewer_tests, reseeded])
     assert "These runs cannot be ranked" in Page(result).header.texts and result["figures"] == []
-    ((title, table),) = comparison_tables(result["comparisons"])
+    ((title, table),) = comparison_tables(compared(fewer_tests, reseeded))
     assert title == "Not ranked" and "359 test images of digits" in [row[-1] for row in table.rows]
 
 
@@ -123,21 +127,6 @@ def _all_for_training(manifest, folder):
     ]
     manifest.write_text("\n".join(["path,label,split", *lines]))
     return manifest
-
-
-def test_a_baseline_ranks_by_cross_validation_and_shows_the_winners_test(cli_json):
-    labels = np.arange(150) % 3
-    np.savez("v.npz", x=np.random.default_rng(0).normal(labels[:, None], 2, (150, 4)), y=labels)
-    ladder = cli_json("baseline", "v.npz")
-    result = report([ladder["best"]["run"], *(row["run"] for row in ladder["rows"])])
-    assert result["report"] == ladder["report"]
-    ranking, lone = result["comparisons"]
-    assert [row["mean"] for row in ranking["rows"]] == sorted(
-        (row["mean"] for row in ladder["rows"]), reverse=True
-    )
-    assert ranking["rows"][0]["run"] == lone["rows"][0]["run"] == ladder["best"]["run"]
-    assert {"ranking", "ranking-time", "test-confusion"} <= figure_names(result)
-    assert f"{ladder['test']['accuracy']:.1%}" in Page(result).header.texts
 
 
 def test_namesakes_are_told_apart_by_what_differs(cli_json):

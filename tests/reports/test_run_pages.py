@@ -10,7 +10,6 @@ from PIL import Image
 import imgcls
 from imgcls.core.errors import ConfigError, DivergedError
 from imgcls.core.samples import Samples
-from imgcls.experiments.bench import bench
 from imgcls.pipeline import Pipeline
 from imgcls.reports.build import report
 from imgcls.reports.panels.learned import on_pixels
@@ -139,7 +138,7 @@ def test_vectors_get_a_table_of_mistakes_and_no_pictures(tmp_path):
 @pytest.mark.parametrize(("count", "drawn"), [(100, 100), (300, 24)])
 def test_many_classes_are_named_in_the_matrix_and_all_listed(tmp_path, many_classes, count, drawn):
     run = make_run(tmp_path / "run", many_classes(count), "ridge")
-    known = Run.open(run).metrics()["evaluations"]["test"]["classes"]
+    known = Run.open(run).evaluation("test").classes
     panels = Page(report([run])).panels
     assert len(set(panels["Confusion matrix"].chart_texts) & set(known)) == drawn
     assert set(known) <= set(panels["Each class, weakest first"].texts)
@@ -155,7 +154,7 @@ def test_each_evaluation_gets_its_own_figures(tmp_path, photos):
 
 
 def test_a_bench_run_shows_each_metric(tmp_path):
-    bench({"data": {"source": "digits", "train": 30, "test": 4}, "model": "knn"}, out=tmp_path / "run")
+    imgcls.bench({"data": {"source": "digits", "train": 30, "test": 4}, "model": "knn"}, out=tmp_path / "run")
     result = report([tmp_path / "run"])
     assert figure_names(result) == ALWAYS | {"bench-l1", "bench-l2"}
     assert "Tuned L1 search" in Page(result).header.texts

@@ -1,9 +1,8 @@
 """`runs` and `report`."""
 
 import shlex
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from imgcls.cli.terminal import show, show_table
 from imgcls.evaluation.metrics import METRIC_NAMES
@@ -12,17 +11,18 @@ from imgcls.support.tables import Table
 
 if TYPE_CHECKING:
     from imgcls.experiments.runs import RunList
+    from imgcls.reports.build import Reported
 
 
-def report(result: Mapping[str, Any]) -> None:
+def report(result: "Reported") -> None:
     from imgcls.reports.comparison_tables import comparison_tables
 
-    for title, table in comparison_tables(result.get("comparisons") or ()):
+    for title, table in comparison_tables(result.comparisons or ()):
         show(title, "bold")
         show_table(table)
-    for missing in result["missing"]:
+    for missing in result.missing:
         show(f"Not drawn: {missing['figure']}. {missing['reason']}", "yellow")
-    show(f"Report: {result['report']}")
+    show(f"Report: {result.page}")
 
 
 def runs(result: "RunList") -> None:

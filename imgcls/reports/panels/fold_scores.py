@@ -7,24 +7,30 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from imgcls.evaluation.metrics import METRIC_NAMES, Metric
+from imgcls.evaluation.sweeps import CandidateScore
 from imgcls.reports import charts
 from imgcls.reports.charts import BLUE, GREY, INK, RED
-from imgcls.reports.result import Result
 
 _MOST_AT_FULL_SIZE = 30
 
 
 def draw_scores(
-    axes: Axes, places: Sequence[float], rows: Sequence[Result], best: Result, upright: bool
+    axes: Axes,
+    places: Sequence[float],
+    rows: Sequence[CandidateScore],
+    best: CandidateScore,
+    metric: Metric,
+    upright: bool,
 ) -> None:
-    """Each row's folds, mean and deviation at its place. Accuracy runs up if `upright`, or else across."""
+    """Each row's folds, mean and deviation at its place. The score runs up if `upright`, or else across."""
 
-    def plot(at: Any, accuracies: Any, marker: str, **style: Any) -> Line2D:
-        return axes.plot(*((at, accuracies) if upright else (accuracies, at)), marker, **style)[0]
+    def plot(at: Any, scores: Any, marker: str, **style: Any) -> Line2D:
+        return axes.plot(*((at, scores) if upright else (scores, at)), marker, **style)[0]
 
     at, size = np.array(places), 1.0 if len(rows) <= _MOST_AT_FULL_SIZE else 0.4
-    means, deviations = (np.array([row[name] for row in rows], float) for name in ("mean", "std"))
-    folds = np.array([row["fold_accuracies"] for row in rows], float)
+    means, deviations = np.array([(row.mean, row.std) for row in rows], float).T
+    folds = np.array([row.fold_scores for row in rows], float)
     folded = folds.shape[1] > 1
     entries = []
     if folded:
@@ -39,8 +45,8 @@ def draw_scores(
     line = plot(at, means, "o-" if upright else "o", ms=4.5 * size, color=BLUE, zorder=4)
     entries.append((line, "mean ± std" if folded else "validation"))
     if best in rows and len(rows) > 1:
-        diamond = plot(at[rows.index(best)], best["mean"], "D", ms=7, color=RED, mec="white", zorder=5)
-        entries.append((diamond, f"best: {best['mean']:.1%}"))
+        diamond = plot(at[rows.index(best)], best.mean, "D", ms=7, color=RED, mec="white", zorder=5)
+        entries.append((diamond, f"best: {best.mean:.1%}"))
     if (diverged := np.isnan(means)).any():
         edge = axes.get_xaxis_transform() if upright else axes.get_yaxis_transform()
         entries.append(
@@ -49,5 +55,5 @@ def draw_scores(
     (axes.set_ymargin if upright else axes.set_xmargin)(0.1)
     axis = axes.yaxis if upright else axes.xaxis
     charts.as_percent(axis)
-    axis.set_label_text("cross-validation accuracy" if folded else "validation accuracy")
+    axis.set_label_text(f"{'cross-validation' if folded else 'validation'} {METRIC_NAMES[metric]}")
     charts.legend(axes.figure, entries)

@@ -16,14 +16,18 @@ def command(*words: object) -> str:
     return shlex.join(["imgcls", *map(str, words)])
 
 
+def command_on(saved: SavedRun, *words: object) -> str:
+    """With the plug-ins that the run was made with."""
+    return command(*words, *(word for path in saved.record.plugins for word in ("--plugin", path)))
+
+
 def commands(saved: SavedRun, scores: Sequence[Scored]) -> list[Panel]:
     record = saved.record
-    lines = [command(record.command, saved.run.config_path)]
+    lines = [command_on(saved, record.command, saved.run.config_path, *["--all-rows"] * record.all_rows)]
     for scored in scores:
         if scored.split != "validation":
-            lines.append(
-                command("eval", *(("--data", scored.summary["source"]) if scored.split == "other" else ()))
-            )
+            data = ("--data", scored.evaluation.source) if scored.split == "other" else ()
+            lines.append(command_on(saved, "eval", *data))
     facts = {
         "data": record.data.source,
         "rows": ", ".join(f"{count:,} {split}" for split, count in record.data.rows.items() if count),
@@ -37,8 +41,12 @@ def commands(saved: SavedRun, scores: Sequence[Scored]) -> list[Panel]:
 
 
 def config(saved: SavedRun) -> list[Panel]:
-    with reading(saved.run.config_path) as path:
-        return [Panel("Config", "With every default filled in.", code=read_text(path))]
+    with reading(saved.run.model_config_path) as path:
+        return [
+            Panel(
+                "Config", "The settings that were used, with every default filled in.", code=read_text(path)
+            )
+        ]
 
 
 def skipped_files(saved: SavedRun) -> list[Panel]:
