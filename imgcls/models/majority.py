@@ -29,6 +29,3 @@ class Majority(Model):
 
     def default_preprocessing(self, features: Sequence[str]) -> dict[str, Any]:
         return {"subtract_mean": False}
-
-    def default_grid(self) -> dict[str, list[Any]]:
-        return {}
