@@ -31,6 +31,8 @@ _NO: Any = np.False_
 
 
 def _register_tile(lanes: int) -> Any:
+    """ROWS × `lanes` of the product in `_multiply`, whose matrices start at `at`, `bt` and `ct`."""
+
     @helper
     def tile(
         a: Any, at: int, down: int, along: int, b: Any, bt: int, c: Any, ct: int, shape: Any, add: bool
@@ -38,9 +40,8 @@ def _register_tile(lanes: int) -> Any:
         _, depth, columns = shape
         sums = load_rows(c, ct, columns, lanes, ROWS) if add else zeros(np.float32, lanes, ROWS)
         for p in range(depth):
-            sums = fma(
-                splat_rows(a, at + p * along, down, lanes, ROWS), load(b, bt + p * columns, lanes), sums
-            )
+            factors = splat_rows(a, at + p * along, down, lanes, ROWS)
+            sums = fma(factors, load(b, bt + p * columns, lanes), sums)
         store_rows(c, ct, columns, sums)
 
     return tile
@@ -110,8 +111,7 @@ def convolve_backward(
 @helper
 def _fetch_ahead(array: Any, first: int, block: int, tiles: int, plane: int) -> None:
     """While the products keep the processor busy, fetch one plane's share of a block of a map."""
-    values = array.size // tiles + 1
-    share = block * values // PLANES
+    share = block * array.size // (tiles * PLANES) + 1
     start = first * array.size // tiles + plane * share
     for at in range(start, start + share + LINE_FLOATS, LINE_FLOATS):
         prefetch(array, at)

@@ -59,7 +59,7 @@ class Network:
 
     @classmethod
     def of(cls, arrays: Arrays) -> Self:
-        layers = []
+        layers: list[Layer] = []
         while f"weights{len(layers)}" in arrays:
             weights, bias, moments = (np.array(arrays[f"{name}{len(layers)}"]) for name in _LAYER_ARRAYS)
             layers.append(Layer(weights, bias, moments, pools=len(layers) % 2 == 0))
