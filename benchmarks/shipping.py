@@ -104,7 +104,7 @@ def trained(features: str) -> str:
 
 def predict() -> str:
     run, lines = trained("embedding"), []
-    for path in photographs("single", 999, 2, 1000):
+    for path in photographs("single", 1000, 2, 1000):
         seconds, peak, _ = min(run_process(imgcls_command("predict", run, path)) for _ in range(3))
         width, height = Image.open(path).size
         lines.append(f"`predict` on one {width}×{height} JPEG file: {seconds:.2f} s, {peak:.0f} MB.")

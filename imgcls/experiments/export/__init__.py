@@ -114,7 +114,7 @@ def _compare(file: Path, pipeline: Pipeline, dataset: Dataset | None) -> _Check:
     if wrong > _ALLOWED_SHARE * count:
         raise ImgclsError(
             f"The exported model differs from the run on {wrong} of {count} images, so no file was written. "
-            "If no plug-in changes the model, this is a fault in imgcls: please report it."
+            "This is a fault in imgcls: please report it."
         )
     return _Check(count, same, max(differences))
 

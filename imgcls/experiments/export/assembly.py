@@ -26,7 +26,7 @@ def obstacle(pipeline: Pipeline) -> str | None:
     if len(pipeline.shape) != 3:
         return "it was trained on ready-made vectors, and not on pictures"
     for feature, state in zip(pipeline.recipe.features, pipeline.feature_states, strict=True):
-        if isinstance(feature, Embedding):
+        if type(feature) is Embedding:
             if not feature.runs_on_onnx(revision_in(state)):
                 return f"{feature.model} runs on PyTorch, and only DINOv2 and .onnx networks can be included"
         elif type(feature) is not Pixels:

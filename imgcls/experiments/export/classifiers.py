@@ -38,8 +38,11 @@ Forward = Callable[[Graph, Any, Fitted, Row], Scores]
 
 
 def forward_of(model: Model) -> Forward | None:
+    """None for a plug-in's model, which may predict in its own way whatever it is derived from."""
     from imgcls.experiments.export.convnet import forward
 
+    if not type(model).__module__.startswith("imgcls."):
+        return None
     passes: dict[type, Forward] = {Majority: _majority, Knn: _knn, TrainedModel: _layers, ConvNet: forward}
     return next((passes[kind] for kind in type(model).__mro__ if kind in passes), None)
 

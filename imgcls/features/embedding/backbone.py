@@ -60,7 +60,7 @@ def blaming(model: str, remedy: str) -> Iterator[None]:
     """Libraries raise many kinds of exception for a model that they cannot build or run."""
     try:
         yield
-    except ImgclsError:
+    except (ImgclsError, MemoryError):
         raise
     except Exception as failure:
         raise SettingError(KEY, f"{model} cannot be used: {summary_of(failure)}. {remedy}") from None

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from imgcls.features.embedding.backbone import Backbone, Crop, Opener, framed
 from imgcls.features.embedding.runtime import open_session
 from imgcls.support.cache import cache_dir, content_key, scratch_folder
+from imgcls.support.resources import require_disk
 from imgcls.support.threads import map_threads
 
 if TYPE_CHECKING:
@@ -58,9 +59,12 @@ def find_graph(key: str) -> Path | None:
 def cached_graph(key: str, build: Callable[[], "ModelProto"]) -> Path:
     if found := find_graph(key):
         return found
-    model = build()
+    content = build().SerializeToString()
     with scratch_folder() as scratch:
-        (partial := scratch / key).write_bytes(model.SerializeToString())
+        require_disk(
+            len(content), scratch, "The network", "Free some space, or move the cache with IMGCLS_CACHE_DIR."
+        )
+        (partial := scratch / key).write_bytes(content)
         models_dir().mkdir(exist_ok=True)
         return partial.replace(models_dir() / _name(key, partial))
 

@@ -11,6 +11,7 @@ import imgcls
 from imgcls.experiments.baseline.rungs import RungSettings
 from imgcls.experiments.export import classifiers
 from imgcls.features.embedding.runtime import open_session
+from imgcls.models.knn import Knn
 from tests.backbones import own_network, tiny_dinov2
 
 CLASSES = ['"quoted", <b>', "plain", "猫"]
@@ -143,6 +144,14 @@ def test_other_features_are_refused_and_a_baseline_offers_its_best_alternative(
     assert f"imgcls export {runs['knn']} model.onnx" in refusal
     assert not Path("model.onnx").exists()
     assert "model.onnx" in cli(*refusal.partition(": imgcls ")[2].split()).stdout
+
+
+def test_a_model_derived_from_one_of_ours_is_not_taken_for_it():
+    class Own(Knn):
+        pass
+
+    assert classifiers.forward_of(Knn())
+    assert classifiers.forward_of(Own()) is None
 
 
 def test_a_run_on_vectors_is_refused(train):
