@@ -33,7 +33,9 @@ def resolved_yaml(config: Config, recipes: Sequence[Recipe], grid: Grid, swept: 
     preprocessing = _common([recipe.preprocessing.model_dump(mode="json") for recipe in recipes])
     features = first.features
     if swept:
-        model = _given(config.model) | ({} if "model.type" in grid else model)
+        # A swept option keeps its first value, since the others that are written may need one.
+        swept_options = {k: v for k, v in first.model.used_settings().items() if f"model.{k}" in grid}
+        model = _given(config.model) | ({} if "model.type" in grid else model | swept_options)
         preprocessing = _given(config.preprocessing) | preprocessing
         features = config.features if any(key.startswith("features") for key in grid) else features
     else:  # once a value is written, a grid over the option that chose it would be ignored

@@ -54,7 +54,11 @@ class Ladder:
         return next(rung for rung in self.rungs if rung.name == self.winner)
 
     def table(self) -> Table:
-        rows = [vars(rung) | {"note": "best" if rung is self.best else ""} for rung in self.rungs]
+        rows = [
+            vars(rung)
+            | {"std": rung.std if rung.folds > 1 else None, "note": "best" if rung is self.best else ""}
+            for rung in self.rungs
+        ]
         others = [name for name in ("accuracy", "balanced_accuracy") if self.metric not in (name, "accuracy")]
         shares = dict.fromkeys(["mean", "std", *others], PERCENT)
         formats = {"name": "{}", **shares, "rows": COUNT, "folds": COUNT, "seconds": "{:,.1f}", "note": "{}"}

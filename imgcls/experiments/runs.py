@@ -6,7 +6,7 @@ from typing import Any
 
 from imgcls.core.errors import ImgclsError
 from imgcls.evaluation.metrics import Metric
-from imgcls.rundir import RUNS, Run, find_run, reading, runs_in
+from imgcls.rundir import RUNS, Run, find_folder, reading, runs_in
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class RunList:
 def list_runs(root: Path = RUNS) -> RunList:
     """`root` may also be one run, or a baseline. A damaged run is listed as such, with the cause."""
     if root != RUNS and not root.exists():
-        root = RUNS / root if (RUNS / root).is_dir() else find_run(root).path
+        root = find_folder(root)
     entries = []
     for folder in runs_in(root):
         try:

@@ -24,13 +24,19 @@ def runs_in(root: Path = RUNS) -> list[Path]:
     return [run for folder in folders for run in (runs_in(folder) if _is_ours(folder) else [folder])]
 
 
-def find_run(name: str | Path) -> Run:
-    """A folder, one under runs/, or the newest run of that name. A baseline stands for its winner."""
+def find_folder(name: str | Path) -> Path:
+    """That of a run or a baseline: as given, under runs/, or the newest of that name."""
     path = Path(name)
     if folder := next(filter(_is_ours, (path, RUNS / path)), None):
-        return _run_of(Baseline.at(folder) or Run.open(folder))
+        return folder
     named = [each for each in _entries() if slug(each.record.name) == str(name)]
-    return _run_of(max(named, key=lambda each: each.record.started)) if named else Run.open(path)
+    return max(named, key=lambda each: each.record.started).path if named else Run.open(path).path
+
+
+def find_run(name: str | Path) -> Run:
+    """A baseline stands for its winner."""
+    folder = find_folder(name)
+    return _run_of(Baseline.at(folder) or Run.open(folder))
 
 
 def newest_run(with_model: bool = True) -> Run:

@@ -82,5 +82,5 @@ def more_data_verdict(curve: Sequence[Measured], metric: Metric) -> str:
         )
     return (
         f"{step} changed the {METRIC_NAMES[metric]} by {100 * gain:+.1f} ± {100 * margin:.1f} points, "
-        "so the curve does not show that more data would help."
+        "which is within chance, so the curve does not show that more data would help."
     )
