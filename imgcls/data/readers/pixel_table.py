@@ -175,8 +175,8 @@ def read_pixel_tables(
 def unlabelled_pixels(path: Path, settings: DataSettings) -> tuple[NDArray[Any], list[str]] | None:
     """Every row's image and name, with or without a label. None if the file is no table of pixels."""
     for table in pixel_tables([path.absolute()], settings):
-        sheet, images = _read_pixels(table, settings)
-        return images, [f"{path}:{line}" for line in sheet.lines]
+        images, (lines, *_) = _parse(table, settings)  # predicting writes nothing to the cache
+        return images, [f"{path}:{line}" for line in lines]
     return None
 
 
