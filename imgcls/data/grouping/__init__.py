@@ -72,7 +72,8 @@ def copies_among(found: Collection, rows: NDArray[np.intp], known: NDArray[np.ui
         return _keys(row_ids(both), lambda rows: [join(measure_pairs(restore(both[rows])), SIGNED_COPIES)])
 
     keys = cached_array(content_key(_METHOD, both), (len(both),), np.uint64, compare)
-    return np.isin(keys[len(known) :], keys[: len(known)]) & (np.ptp(both[len(known) :], axis=1) > 0)
+    blank = ~both[len(known) :].any(axis=1)
+    return np.asarray(np.isin(keys[len(known) :], keys[: len(known)]) & ~blank)
 
 
 def _by_content(found: Collection) -> list[NDArray[np.uint64]]:

@@ -77,7 +77,7 @@ def _band(grey: Floats, finest: float, broadest: float, reach: float) -> Planes:
     energy = blur(band * band, reach)
     # The floors keep a flat area's rounding and compression noise from counting as detail.
     contrast = np.sqrt(energy + (0.04 * energy.mean(axis=(1, 2), keepdims=True) + 0.1))
-    return np.rint(band * _UNIT / contrast).clip(-127, 127).astype(np.int8)
+    return np.asarray(np.rint(band * _UNIT / contrast).clip(-127, 127), np.int8)
 
 
 @cache

@@ -29,8 +29,20 @@ class Rule(NamedTuple):
 
 
 _FEWEST_SETS = 6
-COPIES = Rule(0.25, (0.4, 0.9), (0.1, 0.25), (0.1, 0.25), 1 / _FEWEST_SETS)
-LOOKALIKES = Rule(FARTHEST, (0.05, 0.2), (0.25, 0.55), (0.3, 0.35, 0.42, FARTHEST), 0.02)
+COPIES = Rule(
+    farthest=0.25,
+    backgrounds=(0.4, 0.9),
+    ratios=(0.1, 0.25),
+    gaps=(0.1, 0.25),
+    largest_share=1 / _FEWEST_SETS,
+)
+LOOKALIKES = Rule(
+    farthest=FARTHEST,
+    backgrounds=(0.05, 0.2),
+    ratios=(0.25, 0.55),
+    gaps=(0.3, 0.35, 0.42, FARTHEST),
+    largest_share=0.02,
+)
 SIGNED_COPIES = COPIES._replace(gaps=(0.05,))
 """For signatures, which have less detail to tell pictures apart by."""
 

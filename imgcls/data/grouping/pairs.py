@@ -49,7 +49,7 @@ def measure_pairs(greys: Greys) -> Pairs:
 
     rank, background = background_rank(len(greys)), np.ones(len(greys), np.float32)
     paired = np.unique(survey.ends)
-    crowd = np.ix_(paired, [rank - 1, rank + rank // 2 - 1])
+    crowd = np.ix_(paired, np.array([rank, rank + rank // 2]) - 1)
     background[paired] = survey.measure(paired, rows[crowd], views[crowd], hopeless=np.inf).mean(axis=1)
     cut_out = in_blocks(lambda grey: ((grey <= 8) | (grey >= 247)).mean(axis=(1, 2)) > 1 / 3, greys)
     return Pairs(survey.ends, survey.distances, background, cut_out)
@@ -88,7 +88,7 @@ class _Survey:
 
     def look_outside_families(self) -> None:
         """Many copies of one picture fill each other's lists, so some of them search again among the rest."""
-        every, earlier = self.every, np.ones(len(self.every))
+        every, earlier = self.every, np.ones_like(self.every)
         for _ in range(_ROUNDS):
             families = components(len(every), self.ends[:, self.distances < _CLOSE])
             sizes = np.bincount(families)[families]
