@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from imgcls.cli.command import Outcome, command
+from imgcls.cli.command import Outcome, command, set_option
 
 
 @command()
@@ -30,21 +30,46 @@ def download(name: str, source: str | None) -> Outcome:
 
 @command()
 @click.argument("data", type=click.Path())
-@click.option("--image-size", type=click.IntRange(1, 2048), metavar="N", help="Compare images at N×N pixels.")
-def check(data: str, image_size: int | None) -> Outcome:
-    """Audit a data set.
+@click.option(
+    "--manifest",
+    type=click.Path(path_type=Path),
+    metavar="FILE.csv",
+    help="Also list every image with its split, group and suggested label.",
+)
+@click.option(
+    "--embeddings/--no-embeddings",
+    default=None,
+    help="Whether a pretrained network examines the labels. It does by default, except on a public set.",
+)
+@click.option("--image-size", type=click.IntRange(1, 2048), metavar="N", help="Read images at N×N pixels.")
+@set_option
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="DIR", help="Put the page here, a new or empty folder."
+)
+def check(
+    data: str,
+    manifest: Path | None,
+    embeddings: bool | None,
+    image_size: int | None,
+    overrides: tuple[str, ...],
+    out: Path | None,
+) -> Outcome:
+    """Audit a data set, and write a page to review.
 
-    Finds unreadable files, duplicates, leaks across splits and likely wrong labels. The exit status is 1 if
-    there are any.
+    Finds likely wrong labels, duplicates, leaks across splits, outliers, and blank or unreadable files. The
+    exit status is 1 if there are any. Your files are never changed.
 
     \b
-    Example:
+    Examples:
       imgcls check photos/
+      imgcls check photos/ --manifest labels.csv
     """
-    from dataclasses import asdict
-
-    from imgcls.config.normalise import resolve_source
     from imgcls.experiments.audit import audit
+    from imgcls.reports.audit_page import write_audit_page
+    from imgcls.rundir import require_unused
 
-    result = asdict(audit(resolve_source(data, Path.cwd()), image_size))
-    return Outcome(result, "data.check", status=1 if result["problems"] else 0)
+    require_unused(out)
+    sized = [f"data.image_size={image_size}"] if image_size else []
+    result = audit(data, [*overrides, *sized], embeddings, manifest)
+    page = str(write_audit_page(result, out))
+    return Outcome(result, "data.check", status=1 if result.problems else 0, more={"report": page})

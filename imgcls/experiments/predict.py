@@ -55,7 +55,7 @@ class Labelled:
         return sure if self.unfamiliar is None else sure & ~self.unfamiliar
 
     def entries(self) -> list[dict[str, Any]]:
-        """For each image: `path`, `label`, `score`, `probability`, `unfamiliar`, the `top` classes and more."""
+        """For each image: `path`, `label`, `score`, `probability`, the `top` classes and more."""
         prediction, classes = self.prediction, self.pipeline.classes
         # The model's own answer leads, as its rule for ties may differ from the order of the classes.
         ranked = prediction.scores.astype(np.float64)

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sized
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from imgcls.cli.terminal import show, show_table
-from imgcls.evaluation.tables import COUNT
-from imgcls.support.tables import Table
+
+if TYPE_CHECKING:
+    from imgcls.experiments.audit.findings import Audit
 
 Result = Mapping[str, Any]
 
@@ -20,32 +21,36 @@ def download(result: Result) -> None:
     show(f"{result['name']} is {state}, in {result['path']}")
 
 
-def check(result: Result) -> None:
-    classes, sizes = result["classes"], result["sizes"]
-    show(f"{result['images']:,} images in {len(classes):,} classes, from {result['source']}", "bold")
+def check(audit: "Audit", report: str) -> None:
+    classes, sizes = audit.classes(), audit.sizes()
+    show(f"{len(audit.groups):,} images in {len(classes):,} classes, from {audit.source}", "bold")
     if len(classes) > _MOST_CLASSES:
         show("The smallest and the largest classes:")
         by_size = sorted(classes, key=lambda row: row["total"])
         classes = by_size[:10] + by_size[-5:]
-    splits = [split for split in ("train", "validation", "test") if any(row[split] for row in classes)]
-    show_table(
-        Table.of(classes, {"name": "{}", "total": COUNT} | dict.fromkeys(splits * (len(splits) > 1), COUNT))
-    )
+    show_table(audit.table_of(classes))
     if sizes:
         common = ", ".join(f"{size['width']}×{size['height']} ({size['count']:,})" for size in sizes[:5])
         show(f"Sizes: {common}{_more(sizes, 5)}")
-    for note in result["notes"]:
+    for note in audit.notes:
         show(note, "dim")
-    for kind, found in groupby(result["problems"], key=lambda problem: str(problem["kind"])):
+    for _, found in groupby(audit.problems, key=lambda problem: problem.kind):
         problems = list(found)
-        show(f"\n{kind.replace('_', ' ').capitalize()}: {len(problems):,}", "bold yellow")
+        show(f"\n{problems[0].title}: {len(problems):,}", "bold yellow")
         for problem in problems[:_MOST_PROBLEMS]:
-            paths = problem["paths"]
-            show(f"  {', '.join(paths[:_MOST_PATHS])}{_more(paths, _MOST_PATHS)}: {problem['detail']}")
+            paths = audit.paths(problem)
+            place = f"{', '.join(paths[:_MOST_PATHS])}{_more(paths, _MOST_PATHS)}: " if paths else ""
+            show(f"  {place}{problem.detail}")
         if more := _more(problems, _MOST_PROBLEMS):
             show(f" {more}; --json lists them all.", "dim")
-    if not result["problems"]:
+    show()
+    if audit.unexamined:
+        show(audit.unexamined, "yellow")
+    elif not audit.problems:
         show("No problems found.", "bold green")
+    show(f"Page to review: {report}")
+    if audit.manifest:
+        show(f"Manifest: {audit.manifest}. Correct its labels, and give it to any command as the data.")
 
 
 def _more(items: Sized, shown: int) -> str:

@@ -1,168 +1,118 @@
 """`imgcls check`: what a data set holds, and what in it would make a score misleading."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from imgcls.data.dataset import SPLITS, TRAIN, Collection
+from imgcls.config.load import data_settings
+from imgcls.config.overrides import Overrides
+from imgcls.data.dataset import TRAIN, Collection, Dataset
 from imgcls.data.grouping import group_rows
-from imgcls.data.identity import linked_rows
+from imgcls.data.load import groups_of
 from imgcls.data.notices import some_of
 from imgcls.data.readers.source import read_source
-from imgcls.data.settings import DataSettings
-from imgcls.experiments.audit.wrong_labels import likely_wrong_labels, thumbnails
+from imgcls.data.settings import NAMED_SETS, DataSettings
+from imgcls.data.splits import official_splits, seeded_splits
+from imgcls.experiments.audit.examination import examine
+from imgcls.experiments.audit.findings import KINDS, Audit, Problem, split_counts
+from imgcls.experiments.audit.manifest import require_files, require_writable, write_manifest
+from imgcls.experiments.audit.structure import blank_rows, class_problems, copy_problems
+from imgcls.experiments.crossval.out_of_fold import USUAL_FOLDS
 
-KINDS = (
-    "unreadable",
-    "unlabelled",
-    "similar_class_names",
-    "untrained_class",
-    "leak",
-    "conflicting_labels",
-    "duplicate",
-    "near_duplicate",
-    "likely_wrong_label",
-)
-"""In the order in which problems are listed."""
-_USUAL_FOLDS = 5
-_TRUSTED_AGREEMENT = 0.7
+Numbers = NDArray[np.int64]
 
 
-@dataclass(frozen=True)
-class Problem:
-    kind: str
-    paths: list[str]
-    detail: str
+def audit(
+    data: Any, overrides: Overrides = (), embeddings: bool | None = None, manifest: Path | None = None
+) -> Audit:
+    """`embeddings` is by default true for users' own images, and false for a public set."""
+    settings = data_settings(data, overrides)
+    if manifest:
+        require_writable(manifest)
+    found = read_source(settings)
+    if manifest:
+        require_files(found, settings.source)
+    dataset, pictures = _grouped(found, settings)
+    counted = (settings.train, settings.validation, settings.test) != (None, None, None)
+    split = _split(dataset, settings) if manifest or counted else dataset
+    chosen = np.concatenate(list(split.splits.values())) if counted else dataset.train
 
-
-@dataclass(frozen=True)
-class Audit:
-    source: str
-    images: int
-    classes: list[dict[str, Any]]
-    """`name`, `total`, and the count in each split that the source gives."""
-    sizes: list[dict[str, int]]
-    """`width`, `height` and `count` before resizing, commonest first."""
-    problems: list[Problem]
-    notes: list[str]
-    """Worth knowing, but no fault."""
-
-
-def audit(source: str, image_size: int | None = None) -> Audit:
-    found = read_source(DataSettings(source=source, image_size=image_size))
-    counts = np.zeros((len(found.classes), len(SPLITS)), np.int64)
-    np.add.at(counts, (found.labels, found.splits), 1)
+    blanks = blank_rows(found.samples)
+    examination = examine(
+        replace(dataset, train=np.setdiff1d(chosen, blanks).astype(np.intp)),
+        _reason_against(embeddings, settings.source),
+    )
     problems = [
-        *(Problem("unreadable", [path], reason) for path, reason in found.unreadable),
-        *(Problem("unlabelled", [path], reason) for path, reason in found.unlabelled),
-        *_class_problems(found, counts),
-        *_group_leaks(found),
+        *(Problem("unreadable", reason, left_out=path) for path, reason in found.unreadable),
+        *(Problem("unlabelled", reason, left_out=path) for path, reason in found.unlabelled),
+        *class_problems(found, settings.source),
+        *copy_problems(found, pictures),
+        *(Problem("blank", "all one colour", (row,)) for row in blanks),
+        *examination.problems,
     ]
-    notes = []
-    if small := [
-        name for name, count in zip(found.classes, counts[:, TRAIN], strict=True) if 0 < count < _USUAL_FOLDS
-    ]:
-        notes.append(f"Fewer training images than {_USUAL_FOLDS} folds: {some_of(small)}.")
-    if len(found.labels):
-        problems += _content_problems(found, notes)
-    return Audit(
-        source,
-        len(found.labels),
-        [
-            {"name": name, "total": sum(row), **dict(zip(SPLITS, row, strict=True))}
-            for name, row in zip(found.classes, counts.tolist(), strict=True)
-        ],
-        _sizes(found),
+    notes = _notes(dataset) + examination.notes
+    if len(chosen) < len(found.labels) and not examination.unexamined:
+        notes.append(f"Only the labels of the {len(chosen):,} rows that the settings choose were examined.")
+    result = Audit(
+        settings.source,
+        found,
+        dataset.groups,
+        dataset.copies,
         sorted(problems, key=lambda problem: KINDS.index(problem.kind)),
         notes,
+        examination.unexamined,
+        examination.typical,
+        manifest,
     )
+    if manifest:
+        write_manifest(manifest, result, split, settings)
+    return result
 
 
-def _sizes(found: Collection) -> list[dict[str, int]]:
-    sizes = Counter(zip(*found.sizes.T.tolist(), strict=True))
-    return [
-        {"width": width, "height": height, "count": count} for (width, height), count in sizes.most_common()
-    ]
+def _reason_against(embeddings: bool | None, source: str) -> str | None:
+    if embeddings is None and source in NAMED_SETS:
+        return "a public set is embedded only on request, with --embeddings."
+    return "embeddings were turned off." if embeddings is False else None
 
 
-def _names(found: Collection, rows: Sequence[int] | NDArray[np.intp]) -> list[str]:
-    return [found.name_of(int(row)) for row in rows]
+def _grouped(found: Collection, settings: DataSettings) -> tuple[Dataset, Numbers]:
+    """Every row as a training row, in the groups that the splits use; and the copies of each picture."""
+    if settings.source in NAMED_SETS:  # their official splits heed no groups
+        grouping = group_rows(found)
+        groups, copies = grouping.lookalikes, grouping.copies
+    else:
+        groups, copies = groups_of(found, settings)
+    unnamed = replace(found, given_groups=None)
+    pictures = copies if found.given_groups is None else groups_of(unnamed, settings)[1]
+    none = np.empty(0, np.intp)
+    return Dataset(found, groups, copies, none, none, none).all_training(), pictures
 
 
-def _sets(keys: NDArray[Any]) -> list[NDArray[np.intp]]:
-    """The rows of each key that occurs more than once."""
-    order = np.argsort(keys, kind="stable")
-    _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
-    return [
-        order[start : start + count]
-        for start, count in zip(starts[counts > 1], counts[counts > 1], strict=True)
-    ]
+def _split(dataset: Dataset, settings: DataSettings) -> Dataset:
+    """As `baseline` would split it, if it could."""
+    found = dataset.found
+    if len(found.classes) < 2 or not (found.splits == TRAIN).any():
+        return dataset
+    train, validation, test = (
+        official_splits(found, settings)
+        if settings.source in NAMED_SETS
+        else seeded_splits(found, dataset.groups, dataset.copies, settings, needs_validation=False)
+    )
+    return replace(dataset, train=train, validation=validation, test=test)
 
 
-def _class_problems(found: Collection, counts: NDArray[np.int64]) -> Iterator[Problem]:
-    spellings = defaultdict(list)
-    for label, name in enumerate(found.classes):
-        spellings[" ".join(name.casefold().replace("_", " ").split())].append(label)
-    for labels in spellings.values():
-        # Single letters in both cases are an alphabet.
-        if len(labels) > 1 and any(len(found.classes[label]) > 1 for label in labels):
-            names = " and ".join(repr(found.classes[label]) for label in labels)
-            examples = [int(np.argmax(found.labels == label)) for label in labels]
-            yield Problem("similar_class_names", _names(found, examples), f"{names} are separate classes")
-    if counts[:, TRAIN].any():
-        for label in np.flatnonzero(counts[:, TRAIN] == 0).tolist():
-            detail = f"{found.classes[label]} is not in the training split, so these count as wrong"
-            yield Problem("untrained_class", _names(found, np.flatnonzero(found.labels == label)), detail)
-
-
-def _splits_of(found: Collection, rows: NDArray[np.intp]) -> list[str]:
-    return [SPLITS[split] for split in sorted(set(found.splits[rows].tolist()))]
-
-
-def _group_leaks(found: Collection) -> Iterator[Problem]:
-    if found.given_groups is not None:
-        for rows in _sets(linked_rows(found.given_groups)):
-            if len(splits := _splits_of(found, rows)) > 1:
-                yield Problem("leak", _names(found, rows), f"one group in {' and '.join(splits)}")
-
-
-def _content_problems(found: Collection, notes: list[str]) -> Iterator[Problem]:
-    originals = linked_rows(found.samples.ids, found.originals)
-    for rows in _sets(originals):
-        yield from _copy_problems(found, rows, "duplicate", "the same image")
-
-    copies = group_rows(found).copies
-    for rows in _sets(copies):
-        if len(set(originals[rows].tolist())) > 1:
-            yield from _copy_problems(found, rows, "near_duplicate", "nearly the same image")
-
-    # One row stands for all its copies, which would otherwise fill each other's neighbourhoods.
-    rows = np.unique(copies)
-    samples = found.samples.select(rows)
-    values = thumbnails(samples) if samples.are_images else samples.read()
-    suspects, agreement = likely_wrong_labels(values.reshape(len(rows), -1), found.labels[rows])
-    for place, likely_label, votes, voters in suspects:
-        row = int(rows[place])
-        given, likely = found.classes[found.labels[row]], found.classes[likely_label]
-        detail = f"labelled {given}, but {votes} of its {voters} nearest neighbours are {likely}"
-        yield Problem("likely_wrong_label", _names(found, [row]), detail)
-    if agreement < _TRUSTED_AGREEMENT:
-        notes.append(
-            f"Only {agreement:.0%} of the rows share a label with their nearest neighbour, "
-            "so wrong labels will mostly go unnoticed."
-        )
-
-
-def _copy_problems(found: Collection, rows: NDArray[np.intp], kind: str, what: str) -> Iterator[Problem]:
-    """Copies, and what else is wrong with them."""
-    paths = _names(found, rows)
-    yield Problem(kind, paths, f"{what}, {len(rows):,} times")
-    if len(splits := _splits_of(found, rows)) > 1:
-        yield Problem("leak", paths, f"{what} in {' and '.join(splits)}")
-    if len(labels := sorted(set(found.labels[rows].tolist()))) > 1:
-        names = [found.classes[label] for label in labels]
-        yield Problem("conflicting_labels", paths, f"{what} labelled {some_of(names)}")
+def _notes(dataset: Dataset) -> list[str]:
+    found, groups, notes = dataset.found, dataset.groups, []
+    trained = zip(found.classes, split_counts(found)[:, TRAIN].tolist(), strict=True)
+    if small := [name for name, count in trained if 0 < count < USUAL_FOLDS]:
+        notes.append(f"Fewer training images than {USUAL_FOLDS} folds: {some_of(small)}.")
+    if not np.array_equal(groups, dataset.copies):
+        notes.append(f"With their look-alikes, the images form {len(np.unique(groups)):,} groups.")
+        training = found.splits == TRAIN
+        alike = np.isin(groups, groups[training]) & ~np.isin(dataset.copies, dataset.copies[training])
+        if count := np.count_nonzero(alike & ~training):
+            notes.append(f"Held-out images that look like training images, but are no copies: {count:,}.")
+    return notes
