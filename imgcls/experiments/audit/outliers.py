@@ -14,7 +14,7 @@ _BLOCK_VALUES = 2**22
 
 
 def outliers(vectors: NDArray[np.float32], groups: NDArray[np.int64]) -> dict[int, float]:
-    """The rows whose third nearest group is under half as alike as is usual, each with its share of the usual.
+    """The rows whose third nearest group is under half as alike as is usual, each with that share.
 
     Likeness is the cosine of the embeddings. The strangest come first.
     """

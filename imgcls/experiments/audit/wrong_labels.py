@@ -17,7 +17,7 @@ from imgcls.pipeline.recipe import Recipe
 from imgcls.preprocessing import Preprocessing
 
 _ROUNDS = 3
-_ODDS = 0.15
+_ODDS, _ODDS_OF_TWO_CLASSES = 0.2, 0.4
 """Under 1, since people slip on the hard images, where the fit of the noise blames the model."""
 _LEAST_GAP = 0.3
 _TRIAL_ROWS, _MOST_ROWS, _ROWS_PER_CLASS = 2000, 10_000, 20
@@ -39,9 +39,10 @@ class Verdict:
     typical: dict[int, list[int]]
 
 
-def judge_labels(dataset: Dataset, least_agreement: float) -> Verdict:
+def judge_labels(dataset: Dataset, least_agreement: float, caution: float) -> Verdict:
     """Of the training rows, whose samples are vectors. Under `least_agreement` there are no suspects.
 
+    `caution` multiplies the odds that a suspect must reach.
     Each round fits on the suggestions of the last, so that wrong labels stop vouching for each other.
     """
     folds = usual_folds(dataset, 0) if len(_learnable(dataset)) > 1 else None
@@ -56,13 +57,14 @@ def judge_labels(dataset: Dataset, least_agreement: float) -> Verdict:
     folds, labels = _thinned(folds, max(_MOST_ROWS, enough)), given
     places = np.concatenate(folds.held)
     truth, judged = given[places], np.isin(classes, _learnable(dataset))
+    odds = caution * (_ODDS if len(classes) > 2 else _ODDS_OF_TWO_CLASSES)
     for number in range(_ROUNDS):
         answers = out_of_fold(
             replace(folds, pool=replace(folds.pool, labels=labels)), recipe, "Examining the labels"
         )
         if not number:
             judged &= np.bincount(truth, answers.right) >= _LEAST_RECALL * np.bincount(truth)
-        suspects = _suspects(answers.scores, truth, judged[truth])
+        suspects = _suspects(answers.scores, truth, judged[truth], odds)
         earlier, labels = labels, given.copy()
         labels[places[suspects]] = answers.predicted[suspects]
         if np.array_equal(labels, earlier):
@@ -117,15 +119,17 @@ def _agreement(answers: HeldOut) -> float:
     return float((answers.right.mean() - chance) / max(1 - chance, 1e-9))
 
 
-def _suspects(scores: NDArray[Any], labels: NDArray[np.int64], judged: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """The rows where rate · P(best class) > `_ODDS` · (1 − rate) · P(label), likeliest first."""
+def _suspects(
+    scores: NDArray[Any], labels: NDArray[np.int64], judged: NDArray[np.bool_], odds: float
+) -> NDArray[np.intp]:
+    """The rows where rate · P(best class) > odds · (1 − rate) · P(label), likeliest first."""
     if not judged.any():
         return np.empty(0, np.intp)
     gaps = scores.max(axis=1, keepdims=True) - scores
     gaps /= gaps.std(axis=1).mean() or 1
     sharpness, rate = _fit_noise(gaps[judged], labels[judged])
     log_odds = sharpness * gaps[np.arange(len(labels)), labels]
-    rows = np.flatnonzero(judged & (log_odds > max(_LEAST_GAP, np.log(_ODDS * (1 - rate) / rate))))
+    rows = np.flatnonzero(judged & (log_odds > max(_LEAST_GAP, np.log(odds * (1 - rate) / rate))))
     return rows[np.argsort(-log_odds[rows], kind="stable")]
 
 

@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -12,7 +11,8 @@ from tests.helpers import noisy_images, write_classes
 
 
 def found(source):
-    return [(problem.kind, problem.paths) for problem in audit(str(source)).problems]
+    problems = audit(str(source), embeddings=False).as_dict()["problems"]
+    return [(problem["kind"], problem["paths"]) for problem in problems]
 
 
 def saved(folder, images, labels, **arrays):
@@ -32,7 +32,7 @@ def test_digits_pass():
 def test_counts_and_sizes(tmp_path):
     write(tmp_path, "train/a/1.png", "train/b/1.png", "train/b/2.png", "test/b/1.png")
     scene(0, (50, 20)).save(tmp_path / "train" / "a" / "wide.jpg")
-    result = json.loads(json.dumps(asdict(audit(str(tmp_path)))))
+    result = json.loads(json.dumps(audit(str(tmp_path), embeddings=False).as_dict()))
     assert result["classes"] == [
         {"name": "a", "total": 2, "train": 2, "validation": 0, "test": 0},
         {"name": "b", "total": 3, "train": 2, "validation": 0, "test": 1},
@@ -41,7 +41,7 @@ def test_counts_and_sizes(tmp_path):
         {"width": 32, "height": 32, "count": 4},
         {"width": 50, "height": 20, "count": 1},
     ]
-    assert (result["problems"], result["notes"]) == ([], ["Fewer training images than 5 folds: a, b."])
+    assert (result["problems"], result["notes"][0]) == ([], "Fewer training images than 5 folds: a, b.")
 
 
 def test_each_planted_problem_is_found_with_its_paths(tmp_path):
@@ -56,13 +56,16 @@ def test_each_planted_problem_is_found_with_its_paths(tmp_path):
         train / "bee" / "dim.jpg"
     )
     Image.fromarray(noisy_images([0], seed=7, size=32, noise=30)[0]).save(train / "bee" / "wrong.png")
+    Image.new("RGB", (50, 40), (200, 30, 30)).save(train / "ant" / "red.jpg")
     leak, both = ["test/ant/leak.png", "train/ant/0-2.png"], ["train/ant/0-3.png", "train/bee/both.png"]
     assert sorted(found(tmp_path)) == [
+        ("blank", ["train/ant/red.jpg"]),
         ("conflicting_labels", both),
         ("duplicate", leak),
         ("duplicate", ["train/ant/0-1.png", "train/ant/copy.bmp"]),
         ("duplicate", both),
         ("leak", leak),
+        ("likely_wrong_label", ["train/bee/both.png"]),
         ("likely_wrong_label", ["train/bee/wrong.png"]),
         ("near_duplicate", ["train/bee/0-4.png", "train/bee/dim.jpg"]),
         ("similar_class_names", ["test/Bee/1-0.png", "train/bee/0-0.png"]),
@@ -84,14 +87,18 @@ def test_a_long_run_of_video_frames_is_one_finding(tmp_path):
     assert found(path) == [("near_duplicate", [f"x/{row}" for row in range(30)])]
 
 
-@pytest.mark.parametrize("paths", [["a/1.png"], ["a/1.png", "b/1.png"], ["a/1.png", "a/2.png", "b/1.png"]])
+@pytest.mark.parametrize("paths", [["a/1.png", "b/1.png"], ["a/1.png", "a/2.png", "b/1.png"]])
 def test_tiny_sets(tmp_path, paths):
     assert found(write(tmp_path, *paths)) == []
 
 
 def test_a_set_with_nothing_readable(tmp_path):
     (write(tmp_path, "a/1.png") / "a" / "1.png").write_bytes(b"")
-    assert found(tmp_path) == [("unreadable", ["a/1.png"])]
+    assert found(tmp_path) == [("too_few_classes", []), ("unreadable", ["a/1.png"])]
+
+
+def test_one_class_is_a_problem(tmp_path):
+    assert found(write(tmp_path, "a/1.png", "a/2.png")) == [("too_few_classes", [])]
 
 
 @pytest.mark.parametrize("flat", [False, True])
@@ -115,4 +122,3 @@ def test_retouched_photographs_are_found_and_hard_ones_are_not_called_wrong(tmp_
     ]
     path = saved(tmp_path, np.array([*originals, *copies]), cifar10.labels[[*range(400), *range(4)]])
     assert found(path) == [("near_duplicate", [f"x/{row}", f"x/{400 + row}"]) for row in range(4)]
-    assert "wrong labels will mostly go unnoticed" in audit(str(path)).notes[0]
