@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.core.matrix import Matrix
-from imgcls.support.threads import map_threads, spans
+from imgcls.support.threads import map_threads, single_threaded_blas, spans
 
 Floats = NDArray[np.float32]
 
@@ -51,15 +51,13 @@ class Familiarity:
 
         def held_out(fold: int) -> Floats:
             fit = folds != fold
-            held = ~fit & np.isin(labels, labels[fit])
-            if not held.any():
+            held = np.flatnonzero(~fit & np.isin(labels, labels[fit]))[: _ROWS // 2]
+            if not len(held):
                 return np.empty((2, 0), np.float32)
             return cls._of(values[fit], labels[fit], signs)._measures(values[held])
 
-        whole, measures = (
-            cls._of(values, labels, signs),
-            np.hstack([held_out(fold) for fold in range(_FOLDS)]),
-        )
+        with single_threaded_blas():  # its threads cost more than they gain on matrices this small
+            whole, measures = cls._of(values, labels, signs), np.hstack(map_threads(held_out, range(_FOLDS)))
         if measures.shape[1] < 2:
             return whole
         spreads = measures.std(axis=1) + np.float32(1e-3)
@@ -75,7 +73,9 @@ class Familiarity:
         )
 
     def unfamiliar(self, x: Matrix) -> NDArray[np.bool_]:
-        distances, affinities = self._measures(_sketch(x, self.signs))
+        values, blocks = _sketch(x, self.signs), spans(len(x), _ROWS // 2)
+        with single_threaded_blas():
+            distances, affinities = np.hstack(map_threads(lambda span: self._measures(values[span]), blocks))
         return np.asarray(distances - affinities > self.limit)
 
     @classmethod
@@ -110,7 +110,7 @@ def _sample(labels: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.i
     shuffled = rng.permutation(len(labels))
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
     places = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
-    return np.union1d(shuffled[:_ROWS], by_class[places < _ROWS_PER_CLASS])
+    return rng.permutation(np.union1d(shuffled[:_ROWS], by_class[places < _ROWS_PER_CLASS]))
 
 
 def _sketch(x: Matrix, signs: NDArray[np.int8]) -> Floats:

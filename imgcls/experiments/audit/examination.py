@@ -18,8 +18,7 @@ from imgcls.features.table import feature_table, fit_features
 from imgcls.support.progress import say
 from imgcls.support.threads import map_threads, spans
 
-_USUAL_BAR, _PIXEL_BAR = (0.4, 1), (0.7, 15)
-"""The least agreement and the caution of `judge_labels`. Pixels mislead more than embeddings do."""
+_LEAST_AGREEMENT, _LEAST_AGREEMENT_ON_PIXELS = 0.4, 0.7
 _SIDE = 16
 _BLOCK_VALUES = 2**21
 _LONG_SECONDS = 120
@@ -65,8 +64,8 @@ def examine(dataset: Dataset, without_embeddings: str | None) -> Examination:
         labels=dataset.labels[rows],
     )
     judged = replace(dataset, found=found, groups=dataset.groups[rows], train=places)
-    least, caution = _PIXEL_BAR if unexamined else _USUAL_BAR
-    verdict, names = judge_labels(judged, least, caution), dataset.classes
+    least = _LEAST_AGREEMENT_ON_PIXELS if unexamined else _LEAST_AGREEMENT
+    verdict, names = judge_labels(judged, least), dataset.classes
     if verdict.agreement < least:
         cause = (
             "there are too few distinct images of each class"

@@ -19,6 +19,9 @@ from imgcls.preprocessing import Preprocessing
 _ROUNDS = 3
 _ODDS, _ODDS_OF_TWO_CLASSES = 0.2, 0.4
 """Under 1, since people slip on the hard images, where the fit of the noise blames the model."""
+_ODDS_OF_VOTES = 3
+"""An oddly drawn image is outvoted as clearly as a mislabelled one."""
+_LEAST_RATE = 5e-4
 _LEAST_GAP = 0.3
 _TRIAL_ROWS, _MOST_ROWS, _ROWS_PER_CLASS = 2000, 10_000, 20
 _NEIGHBOURS = 10
@@ -39,10 +42,9 @@ class Verdict:
     typical: dict[int, list[int]]
 
 
-def judge_labels(dataset: Dataset, least_agreement: float, caution: float) -> Verdict:
+def judge_labels(dataset: Dataset, least_agreement: float) -> Verdict:
     """Of the training rows, whose samples are vectors. Under `least_agreement` there are no suspects.
 
-    `caution` multiplies the odds that a suspect must reach.
     Each round fits on the suggestions of the last, so that wrong labels stop vouching for each other.
     """
     folds = usual_folds(dataset, 0) if len(_learnable(dataset)) > 1 else None
@@ -57,7 +59,7 @@ def judge_labels(dataset: Dataset, least_agreement: float, caution: float) -> Ve
     folds, labels = _thinned(folds, max(_MOST_ROWS, enough)), given
     places = np.concatenate(folds.held)
     truth, judged = given[places], np.isin(classes, _learnable(dataset))
-    odds = caution * (_ODDS if len(classes) > 2 else _ODDS_OF_TWO_CLASSES)
+    odds = _ODDS_OF_VOTES if recipe.model.keeps_rows else _ODDS if len(classes) > 2 else _ODDS_OF_TWO_CLASSES
     for number in range(_ROUNDS):
         answers = out_of_fold(
             replace(folds, pool=replace(folds.pool, labels=labels)), recipe, "Examining the labels"
@@ -140,7 +142,7 @@ def _fit_noise(gaps: NDArray[Any], labels: NDArray[np.int64]) -> tuple[float, fl
     """
     step = -(-len(gaps) // max(_TRIAL_ROWS, _NOISE_VALUES // gaps.shape[1]))
     gaps, labels = gaps[::step], labels[::step]
-    sharpnesses, rates = np.geomspace(0.5, 12, 32), np.geomspace(5e-4, 0.5, 48)[:, None]
+    sharpnesses, rates = np.geomspace(0.5, 12, 32), np.geomspace(_LEAST_RATE, 0.5, 48)[:, None]
 
     def likelihoods(sharpness: float) -> NDArray[np.float64]:
         weights = np.exp(-sharpness * gaps)
