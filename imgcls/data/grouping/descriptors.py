@@ -41,7 +41,7 @@ def gradient_maps(greys: Greys) -> NDArray[np.uint8]:
 
     def describe(grey: Floats) -> NDArray[np.uint8]:
         down, across = np.gradient(blur(grey, 0.7), axis=(1, 2))
-        energy: Floats = down * down + across * across
+        energy = np.asarray(down * down + across * across)
         weight = 1 / ((np.sqrt(blur(energy, 3)) + 0.5) * (np.sqrt(energy) + 1e-3))
         maps = np.empty((len(grey), 2, _DIRECTIONS // 2, _CELLS, _CELLS), np.float32)
         diagonals = (across + down) * 0.5**0.5, (down - across) * 0.5**0.5
