@@ -10,6 +10,9 @@ import numpy as np
 from PIL import Image
 
 import imgcls
+from imgcls.reports.charts import house_style
+from imgcls.reports.saved import SavedRun
+from imgcls.rundir import Run
 
 AWKWARD_NAMES = ["<script>", "[red]", "$x^$", "=1+1", "猫", "_a & b"]
 
@@ -20,6 +23,26 @@ def make_run(out, data, model="knn", *, sweep=False, tested=True, **sections):
     if tested:
         imgcls.evaluate(out)
     return out
+
+
+def saved_run(run):
+    return SavedRun(Run.open(Path(run)))
+
+
+def drawn(make, *arguments):
+    """Some panels by name, without the cost of a whole page."""
+    with house_style():
+        return {panel.name or panel.title: panel for panel in make(*arguments)}
+
+
+def write_shots(path, sizes, shots=4, apart=1.0):
+    """Vectors of classes with so many objects each, and several near-equal shots of each object."""
+    rng = np.random.default_rng(0)
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    objects = rng.normal(apart * labels[:, None], 1, (len(labels), 3))
+    x = objects.repeat(shots, axis=0) + rng.normal(0, 0.05, (shots * len(labels), 3))
+    np.savez(path, x=x, y=labels.repeat(shots), groups=np.arange(len(labels)).repeat(shots))
+    return path
 
 
 def figure_names(result):

@@ -63,6 +63,11 @@ def inspect(missing):
             page.set_viewport_size({"width": width, "height": 800})
             found = page.evaluate(INSPECT)
             assert found["faults"] == [] and found["pictures"] > 10
+            picture = page.locator(".tile label").first
+            picture.click()
+            assert picture.locator("img").bounding_box()["width"] > 0.9 * width
+            picture.click()
+            assert picture.locator("img").bounding_box()["width"] < 330
         assert events == [address]
         return set(found["texts"])
 
@@ -80,6 +85,15 @@ def test_a_sweep_and_a_comparison_with_awkward_names(inspect, tmp_path):
     softmax = make_run(tmp_path / ("a long name " * 8).strip(), data | {"image_size": 8}, "softmax")
     assert set(AWKWARD_NAMES) <= inspect(report([knn]))
     assert "<script>alert(1)" in inspect(report([softmax, knn]))
+
+
+def test_a_baseline_of_photographs_in_groups(inspect, tmp_path, cli_json):
+    data = write_classes(tmp_path / "data", {"<b>cracked": 0}, 16, size=96, noise=5)
+    write_classes(data, {"W" * 70: 1}, 40, size=96, noise=200)
+    lines = [f"{path},{path.parent.name},{n // 2}" for n, path in enumerate(sorted(data.glob("*/*")))]
+    (tmp_path / "labels.csv").write_text("\n".join(["path,label,group", *lines]))
+    texts = inspect(cli_json("baseline", "labels.csv", "--no-embeddings", "--budget", "1s"))
+    assert {"majority", "balanced accuracy", "recall of <b>cracked"} <= texts
 
 
 def test_a_hundred_classes(inspect, tmp_path, many_classes):

@@ -6,25 +6,24 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, norm
 
 import imgcls
-from imgcls.evaluation.significance import holm
+from imgcls.evaluation.significance import holm, paired_test, wilson_interval
 from imgcls.reports.build import report
 from imgcls.reports.comparison import compare
 from imgcls.reports.comparison_tables import comparison_tables
 from imgcls.reports.names import name_runs
 from imgcls.reports.page import Section
-from imgcls.reports.saved import SavedRun
 from imgcls.rundir import Run
 from tests.helpers import write_classes
-from tests.reports.pages import Page, make_run
+from tests.reports.pages import Page, make_run, saved_run, write_shots
 
 DIGITS = {"source": "digits", "train": 300}
 
 
 def compared(*runs):
-    return compare(name_runs([SavedRun(Run.open(Path(run))) for run in runs]), Section(""))
+    return compare(name_runs([saved_run(run) for run in runs]), Section(""))
 
 
 def groups_of(*runs):
@@ -129,9 +128,44 @@ def _all_for_training(manifest, folder):
     return manifest
 
 
+def test_groups_are_the_units_of_the_test_and_the_intervals(tmp_path):
+    data = write_shots(tmp_path / "shots.npz", [60, 60], shots=5)
+    runs = [make_run(tmp_path / model, data, model) for model in ("ridge", "majority")]
+    (group,) = groups_of(*runs)
+    best, other = group["rows"]
+    answers = Run.open(runs[0]).evaluation("test").answers
+    assert other["p"] == paired_test(right(runs[0]), right(runs[1]), answers.groups)
+    assert other["p"] > 10 * binomtest(other["only_this"], other["only_this"] + other["only_best"]).pvalue
+    assert best["groups"] == 24 and np.ptp(best["interval"]) > 1.5 * np.ptp(
+        wilson_interval(best["correct"], 120)
+    )
+
+
+def test_imbalanced_runs_are_ranked_by_balanced_accuracy(tmp_path):
+    data = write_shots(tmp_path / "shots.npz", [900, 100], shots=1, apart=0.8)
+    runs = [make_run(tmp_path / model, data, model) for model in ("majority", "ridge")]
+    (group,) = groups_of(*runs)
+    ridge, majority = group["rows"]
+    assert group["metric"] == "balanced_accuracy" and ridge["name"] == "ridge"
+    assert ridge["accuracy"] < majority["accuracy"] and majority["worse"]
+    low, high = majority["lead_interval"]
+    assert (low + high) / 2 == pytest.approx(ridge["balanced_accuracy"] - 0.5)
+    assert majority["p"] == pytest.approx(2 * norm.sf((high + low) / (high - low) * norm.isf(0.025)))
+
+
+def test_sweeps_in_different_metrics_are_never_ranked_together(tmp_path):
+    def run(name, metric):
+        crossval = {"folds": 2, "metric": metric, "grid": {"model.k": [1]}}
+        return make_run(tmp_path / name, DIGITS, sweep=True, tested=False, crossval=crossval)
+
+    runs = run("plain", "accuracy"), run("f1", "macro_f1"), run("again", "macro_f1")
+    assert ranked(*runs) == [("cross_validation", {"f1", "again"})]
+    assert "ties for the lead" in Page(report(runs)).header.text
+
+
 def test_namesakes_are_told_apart_by_what_differs(cli_json):
     runs = [cli_json("train", "digits", "--set", f"model.k={k}")["run"] for k in (1, 5, 5)]
-    names = name_runs([SavedRun(Run.open(Path(run))) for run in runs])
+    names = name_runs([saved_run(run) for run in runs])
     assert list(names) == ["digits k=1", "digits k=5 #2", "digits k=5 #3"]
 
 

@@ -65,6 +65,8 @@ def test_the_shown_commands_repeat_the_run(cli_json):
         ("softmax", ["pixels"], {"templates", "loss", "accuracy"}),
         ({"type": "two_layer", "hidden": 8, "epochs": 2}, ["pixels"], {"filters", "loss", "accuracy"}),
         ("ridge", [{"type": "patches", "filters": 8}], {"patches"}),
+        ("ridge", ["hog", "hue_histogram"], {"features"}),
+        ({"type": "convnet", "widths": [16], "epochs": 2}, ["pixels"], {"filters", "loss", "accuracy"}),
         ("majority", ["pixels"], set()),
     ],
 )
@@ -160,11 +162,13 @@ def test_a_bench_run_shows_each_metric(tmp_path):
     assert "Tuned L1 search" in Page(result).header.texts
 
 
-def test_a_failed_run_says_why(tmp_path):
+def test_a_run_that_diverged_says_why_and_shows_its_loss(tmp_path):
     model = {"type": "svm", "solver": "sgd", "learning_rate": 1e9, "steps": 50}
     with pytest.raises(DivergedError) as failure:
         make_run(tmp_path / "run", DIGITS, model)
-    assert str(failure.value) in Page(report([tmp_path / "run"])).header.text
+    page = Page(report([tmp_path / "run"]))
+    assert str(failure.value) in page.header.text
+    assert "the fit diverged" in page.panels["Loss during training"].text
 
 
 def test_a_moved_run_loses_stale_figures_but_not_the_users_files(tmp_path):

@@ -21,3 +21,10 @@ def test_markdown_shows_names_as_they_are():
     assert [[(child.type, child.content) for child in cell] for cell in cells] == [
         [("text", n)] for n in names
     ]
+
+
+def test_markdown_spells_out_control_characters_wherever_they_stand():
+    text = "a\x1b[2J\rb\u202e\u2028<c>"
+    lines = Table([text], [[text]], caption=text).markdown().split("\n")
+    shown = r"a\\x1b\[2J\\rb\\u202e \<c\>"
+    assert lines == [f"| {shown} |", "| --- |", f"| {shown} |", "", shown, ""]

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 
-from imgcls.reports.charts import BLUE, GREEN, INK, ORANGE, as_percent, chart_panel, legend, new_chart
+from imgcls.reports.charts import BLUE, GREEN, INK, ORANGE, RED, as_percent, chart_panel, legend, new_chart
 from imgcls.reports.page import Panel
 from imgcls.reports.saved import SavedRun
 
@@ -50,7 +50,11 @@ def _loss(tracked: Columns, diverged: bool) -> Panel:
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 1e3 * low else (1,), numticks=7))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda loss, _: f"{loss:g}"))
         axes.yaxis.set_minor_formatter(NullFormatter())
-    note = f"On the training rows: from {losses[0]:.4g} to {losses[-1]:.4g}."
+    last = f"{losses[-1]:.4g}"
+    if diverged and (overflowed := ~np.isfinite(tracked["loss"])).any():
+        times, last = _clock(tracked)[1][overflowed], "infinity (×)"
+        axes.plot(times, [0.96] * len(times), "x", color=RED, transform=axes.get_xaxis_transform())
+    note = f"On the training rows: from {losses[0]:.4g} to {last}."
     if penalised:
         note += " It is the data loss plus the penalty on the weights."
     if diverged:
@@ -61,6 +65,7 @@ def _loss(tracked: Columns, diverged: bool) -> Panel:
 def _accuracy(tracked: Columns) -> Panel:
     figure, axes = _chart(tracked, _ACCURACIES, "accuracy")
     as_percent(axes.yaxis)
+    axes.set_ylim(top=min(axes.get_ylim()[1], 1.005 + 0.02 * (1 - axes.get_ylim()[0])))
     note = "The model learns from the training rows, so expect less on new ones."
     if "validation_accuracy" in tracked:
         note = "A training curve that pulls away from the validation curve is overfitting."
@@ -69,9 +74,13 @@ def _accuracy(tracked: Columns) -> Panel:
     return chart_panel("accuracy", "Accuracy during training", figure, note)
 
 
-def _chart(tracked: Columns, lines: Lines, label: str) -> tuple[Figure, Axes]:
+def _clock(tracked: Columns) -> tuple[str, NDArray[np.float64]]:
     clock = next((n for n in ("epoch", "step") if n in tracked and (np.diff(tracked[n]) > 0).all()), "record")
-    times = tracked.get(clock, np.arange(1.0, len(next(iter(tracked.values()))) + 1))
+    return clock, tracked.get(clock, np.arange(1.0, len(next(iter(tracked.values()))) + 1))
+
+
+def _chart(tracked: Columns, lines: Lines, label: str) -> tuple[Figure, Axes]:
+    clock, times = _clock(tracked)
     figure, axes = new_chart(2.8)
     entries: list[tuple[Any, str]] = []
     for name, (title, colour, dashes) in lines.items():

@@ -84,8 +84,8 @@ def groups(saved: SavedRun) -> list[Panel]:
     title = "Groups that stay together"
     note = (
         f"The {sum(saved.record.data.rows.values()):,} {saved.noun} form {counted(count, 'groups')} of "
-        "copies, look-alikes or named groups, which imgcls never divides between splits or folds. Here are "
-        f"{len(cards)} of the {len(shared):,} with several {saved.noun}, from the largest to the smallest."
+        "copies, look-alikes or named groups, which stay whole in the splits and folds that imgcls makes. "
+        f"Here are {len(cards)} of the {len(shared):,} with several {saved.noun}, from large to small."
     )
     if saved.has_images:
         return [gallery_panel("groups", title, cards, note, size=60, large=76)]
