@@ -29,9 +29,7 @@ class ConvNet(Model):
     """Convolutions with batch normalisation, trained from scratch on the pixels."""
 
     type: Literal["convnet"] = "convnet"
-    widths: tuple[Annotated[int, Field(ge=16, le=1024, multiple_of=16)], ...] | None = Field(
-        None, min_length=1
-    )
+    widths: tuple[Annotated[int, Field(ge=16, le=1024, multiple_of=16)], ...] | None = None
     """Channels in each block, in multiples of 16. Each halves the image, by default to 3 to 5 pixels."""
     epochs: int | None = Field(None, ge=1, le=1_000_000)
     """Passes over the images; by default 7 for 50,000 images, rising to 23 for 500."""
@@ -82,6 +80,8 @@ class ConvNet(Model):
             raise SettingError(
                 "data.image_size", f"{limits}, and these are {size}. Set it within that range."
             )
+        if self.widths == ():
+            raise SettingError("model.widths", "needs at least one width, such as [32, 64, 128].")
         if self.widths and len(self.widths) > (most := int(math.log2(side))):
             raise SettingError(
                 "model.widths", f"each block halves the {size} images, so give at most {most} widths."
@@ -136,16 +136,17 @@ class ConvNet(Model):
         return Prediction(scores.argmax(axis=1), probabilities(scores))
 
     def filters(self, fitted: Fitted) -> Filters:
-        """The linear part of the first learned convolution, as 4×4 filters on the pixels.
+        """The 4×4 pattern that each filter of the first learned convolution looks for.
 
-        Its inputs come in pairs GELU(±w), whose difference is the whitened pixels w.
+        Its inputs come in pairs GELU(±w), whose difference is the whitened pixels w. The weights on w are
+        turned back into pixels: those on the pixels themselves would show mostly the noise that they cancel.
         """
         arrays = _plain(fitted)
         positive, negative = np.split(arrays["weights0"], 2, axis=2)
-        whitening = arrays["whitening"][:-1].reshape(2, 2, -1, positive.shape[2])
-        joined = np.zeros((4, 4, whitening.shape[2], positive.shape[3]), np.float32)
+        colouring = np.linalg.pinv(arrays["whitening"][:-1]).T.reshape(2, 2, -1, positive.shape[2])
+        joined = np.zeros((4, 4, colouring.shape[2], positive.shape[3]), np.float32)
         for i, j in np.ndindex(3, 3):
-            joined[i : i + 2, j : j + 2] += whitening @ (positive[i, j] - negative[i, j]) / 2
+            joined[i : i + 2, j : j + 2] += colouring @ (positive[i, j] - negative[i, j]) / 2
         influence = np.square(arrays["weights1"]).sum(axis=(0, 1, 3))
         weights = joined.reshape(-1, joined.shape[3])[:, np.argsort(-influence)]
         return Filters(weights, per_class=False, shape=joined.shape[:3])

@@ -149,14 +149,15 @@ def test_muon_takes_three_newton_schulz_steps():
     np.testing.assert_allclose(orthogonalised(gradient, 2), 2 * left * values @ right, atol=1e-4)
 
 
-def test_the_first_filters_are_the_part_of_the_first_convolution_that_is_linear():
+def test_a_filters_picture_is_the_patch_whose_whitened_pixels_are_its_weights():
     fitted = SMALL.fit(stripes(), 0)
-    filters, image = SMALL.filters(fitted), np.random.default_rng(0).standard_normal((4, 4, 3))
-    patches = np.array([[image[i : i + 2, j : j + 2].ravel() for j in range(3)] for i in range(3)])
-    whitened = patches @ fitted.arrays["whitening"][:-1]
-    expected = np.tensordot(np.concatenate([whitened, -whitened], axis=2) / 2, fitted.arrays["weights0"], 3)
-    assert filters.shape == (4, 4, 3)
-    np.testing.assert_allclose(np.sort(image.ravel() @ filters.weights), np.sort(expected), atol=1e-6)
+    patch = np.random.default_rng(0).standard_normal((2, 2, 3))
+    whitened = patch.ravel() @ fitted.arrays["whitening"][:-1]
+    weights = np.zeros((3, 3, 24, 16), np.float32)
+    weights[0, 2] = np.concatenate([whitened, -whitened])[:, None]
+    filters = SMALL.filters(replace(fitted, arrays={**fitted.arrays, "weights0": weights}))
+    expected = np.pad(patch, ((0, 2), (2, 0), (0, 0)))
+    np.testing.assert_allclose(filters.weights[:, 5].reshape(filters.shape), expected, atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -175,6 +176,7 @@ def test_training_that_blows_up_says_so():
         ("data.image_size", {}, ["pixels"], {}, (7, 32, 1)),
         ("data.image_size", {}, ["pixels"], {}, (129, 129, 3)),
         ("model.widths", {"widths": [16] * 4}, ["pixels"], {}, (15, 64, 3)),
+        ("model.widths", {"widths": []}, ["pixels"], {}, (8, 8, 3)),
         ("model.shift", {"shift": 5}, ["pixels"], {}, (9, 9, 1)),
     ],
 )
