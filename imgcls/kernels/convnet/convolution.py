@@ -31,15 +31,14 @@ _NO: Any = np.False_
 
 
 def _register_tile(lanes: int) -> Any:
-    """ROWS × `lanes` of the product in `_multiply`, whose matrices start at `at`, `bt` and `ct`."""
+    """ROWS × `lanes` of the product in `_multiply`. Each matrix comes with its offset and strides."""
 
     @helper
-    def tile(
-        a: Any, at: int, down: int, along: int, b: Any, bt: int, c: Any, ct: int, shape: Any, add: bool
-    ) -> None:
-        _, depth, columns = shape
+    def tile(left: Any, right: Any, out: Any, depth: int, add: bool, ahead: Any) -> None:
+        (a, at, down, along), (b, bt, columns), (c, ct), (far, start, step) = left, right, out, ahead
         sums = load_rows(c, ct, columns, lanes, ROWS) if add else zeros(np.float32, lanes, ROWS)
         for p in range(depth):
+            prefetch(far, start + p * step)
             factors = splat_rows(a, at + p * along, down, lanes, ROWS)
             sums = fma(factors, load(b, bt + p * columns, lanes), sums)
         store_rows(c, ct, columns, sums)
@@ -51,18 +50,28 @@ _wide_tile, _narrow_tile = _register_tile(_WIDE), _register_tile(LANES)
 
 
 @kernel(_nrt=False)
-def _multiply(plane: int, a: Any, down: int, along: int, b: Any, c: Any, shape: Any, add: bool) -> None:
+def _multiply(
+    plane: int, a: Any, down: int, along: int, b: Any, c: Any, shape: Any, add: bool, far: Any
+) -> None:
     """C = A·B in one plane, or C += A·B. A[i, p] lies at i·down + p·along.
 
-    `shape` is (rows, depth, columns). The rows are rounded up to whole register tiles.
+    `shape` is (rows, depth, columns). The rows are rounded up to whole register tiles. `far` is the operand
+    that is too large to stay in the cache: its next plane is fetched meanwhile, a little at each step.
     """
-    rows, _, columns = shape
+    rows, depth, columns = shape
+    start, step = (
+        (plane + 1) * far.shape[1],
+        min(LINE_FLOATS, far.shape[1] * ROWS * _WIDE // (rows * depth * columns)),
+    )
     for i in range(0, rows, ROWS):
-        at, bt, ct = plane * a.shape[1] + i * down, plane * b.shape[1], plane * c.shape[1] + i * columns
-        for j in range(0, columns - LANES, _WIDE):
-            _wide_tile(a, at, down, along, b, bt + j, c, ct + j, shape, add)
-        if columns % _WIDE:
-            _narrow_tile(a, at, down, along, b, bt + columns - LANES, c, ct + columns - LANES, shape, add)
+        left = a, plane * a.shape[1] + i * down, down, along
+        for j in range(0, columns, _WIDE):
+            right, out = (b, plane * b.shape[1] + j, columns), (c, plane * c.shape[1] + i * columns + j)
+            if j + _WIDE <= columns:
+                _wide_tile(left, right, out, depth, add, (far, start, step))
+            else:
+                _narrow_tile(left, right, out, depth, add, (far, start, step))
+            start += depth * step
 
 
 @kernel(_nrt=False)
@@ -76,7 +85,7 @@ def convolve(x: Any, filters: Any, z: Any, winners: Any, block: int, v: Any, m: 
         count = min(block, tiles - first)
         transform_inputs(x, first, count, v)
         for plane in range(PLANES):
-            _multiply(plane, v, padded(inputs), _ONE, filters, m, (count, inputs, outputs), _NO)
+            _multiply(plane, v, padded(inputs), _ONE, filters, m, (count, inputs, outputs), _NO, filters)
             _fetch_ahead(x, first + block, block, tiles, plane)
             _fetch_ahead(z, first, block, tiles, plane)
         transform_outputs(m, first, count, z, winners)
@@ -97,11 +106,11 @@ def convolve_backward(
         transform_inputs(x, first, count, v)
         outputs_backward(dz, winners, first, count, m)
         for plane in range(PLANES):
-            _multiply(plane, v, _ONE, padded(inputs), m, sums, (inputs, count, outputs), first > 0)
+            _multiply(plane, v, _ONE, padded(inputs), m, sums, (inputs, count, outputs), first > 0, sums)
             _fetch_ahead(x, first + block, block, tiles, plane)
             _fetch_ahead(dz, first + block, block, tiles, plane)
             if dx.size:
-                _multiply(plane, m, outputs, _ONE, turned, v, (count, outputs, inputs), _NO)
+                _multiply(plane, m, outputs, _ONE, turned, v, (count, outputs, inputs), _NO, turned)
                 _fetch_ahead(dx, first, block, tiles, plane)
         if dx.size:
             inputs_backward(v, first, count, dx)

@@ -10,7 +10,7 @@ import numpy as np
 from imgcls.kernels.convnet.gelu import gelu, gelu_derivative
 from imgcls.kernels.jit import helper, kernel
 from imgcls.kernels.memory import LINE_FLOATS as LINE
-from imgcls.kernels.simd import fma, load, maximum, sqrt, store, zeros
+from imgcls.kernels.simd import fma, load, maximum, prefetch, sqrt, store, zeros
 
 EPSILON = 1e-5
 
@@ -21,6 +21,11 @@ Size = tuple[int, int]
 def row_start(array: Any, image: int, y: int, border: int) -> int:
     _, rows, columns, channels = array.shape
     return int(((image * rows + y + border) * columns + border) * channels)
+
+
+@helper
+def _fetch_next_image(array: Any, at: int) -> None:
+    prefetch(array, at + array.shape[1] * array.shape[2] * array.shape[3])
 
 
 @helper
@@ -46,6 +51,7 @@ def measure(z: Any, size: Size, moments: Any) -> None:
             for y in range(height):
                 start = row_start(z, image, y, 0) + c
                 for x in range(width):
+                    _fetch_next_image(z, start + x * channels)
                     value = load(z, start + x * channels, LINE) - origin
                     first, second = first + value, fma(value, value, second)
             _add(moments, c, first, second)
@@ -66,6 +72,7 @@ def activate(z: Any, size: Size, moments: Any, bias: Any, out: Any) -> None:
             for y in range(height):
                 source, target = row_start(z, image, y, 0) + c, row_start(out, image, y, 1) + c
                 for at in range(0, width * channels, channels):
+                    _fetch_next_image(out, target + at)
                     store(out, target + at, gelu(fma(load(z, source + at, LINE) - mean, gain, offset)))
 
 
@@ -84,6 +91,8 @@ def activate_backward(z: Any, size: Size, moments: Any, bias: Any, dout: Any, su
             for y in range(height):
                 source, target = row_start(z, image, y, 0) + c, row_start(dout, image, y, 1) + c
                 for at in range(0, width * channels, channels):
+                    _fetch_next_image(z, source + at)
+                    _fetch_next_image(dout, target + at)
                     normal = (load(z, source + at, LINE) - mean) * gain
                     gradient = load(dout, target + at, LINE) * gelu_derivative(normal + offset)
                     store(dout, target + at, gradient)
