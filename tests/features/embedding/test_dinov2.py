@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 from imgcls.core.decoding import Decoding
 from imgcls.core.errors import ImgclsError, SettingError
 from imgcls.features.embedding import Embedding
-from imgcls.features.embedding.dinov2 import dinov2_graph
+from imgcls.features.embedding.dinov2 import _regridded, dinov2_graph
 from imgcls.features.embedding.onnx_backbone import OnnxBackbone
 from tests.backbones import tiny_dinov2
 
@@ -64,7 +64,7 @@ def test_the_published_model_in_int8_stays_near_float32(embedded, pictures, samp
     assert 0.97 < cosines(rough, fine).min() < 0.9999
 
 
-@pytest.mark.parametrize("size", [14, 42, 70, 126])
+@pytest.mark.parametrize("size", [28, 42, 70, 126])
 def test_the_whole_picture_at_any_size_equals_transformers(transformers, embedded, folder, samples, size):
     images = [
         Image.fromarray(image).resize((size, size), Image.Resampling.BICUBIC) for image in samples.store
@@ -72,6 +72,16 @@ def test_the_whole_picture_at_any_size_equals_transformers(transformers, embedde
     tokens = tokens_of(transformers, folder, images, do_resize=False, do_center_crop=False)
     expected = np.hstack([tokens[:, 0], tokens[:, 1:].mean(axis=1)])
     np.testing.assert_allclose(embedded(folder, samples, size=size, precision="float32"), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("grid", "antialias"), [(1, True), (9, True), (10, False)])
+def test_positions_are_antialiased_only_where_rows_would_be_skipped(transformers, grid, antialias):
+    import torch
+
+    positions = np.random.default_rng(0).random((37 * 37, 3), np.float32)
+    square = torch.tensor(positions.T.reshape(1, 3, 37, 37))
+    expected = torch.nn.functional.interpolate(square, (grid, grid), mode="bicubic", antialias=antialias)
+    np.testing.assert_allclose(_regridded(positions, grid), expected.reshape(3, -1).T, atol=1e-5)
 
 
 def test_one_token_with_huge_hidden_values_does_not_drown_the_others(embedded, folder, samples):
