@@ -126,8 +126,8 @@ def _description(dataset: Dataset) -> str:
         "1 splits", "1 split"
     )
     if len(dataset.classes) > _MOST_CLASSES_LISTED:
-        sizes = f"{counts[0].min():,} to {counts[0].max():,} training rows each"
-        return f"{heading}\n  {some_of(dataset.classes)}, with {sizes}"
+        sizes = " to ".join(f"{size:,}" for size in np.unique([counts[0].min(), counts[0].max()]))
+        return f"{heading}\n  {some_of(dataset.classes)}, with {sizes} training rows each"
     width = max(map(len, dataset.classes))
     lines = (
         f"  {name:<{width}}  {' '.join(f'{count:>7,}' for count in column)}"

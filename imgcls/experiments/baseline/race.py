@@ -17,7 +17,7 @@ from imgcls.experiments.baseline.budget import estimate_seconds, require_time, r
 from imgcls.experiments.baseline.learning_curve import Measured
 from imgcls.experiments.baseline.rungs import RungSettings
 from imgcls.experiments.crossval.executors import run_here
-from imgcls.experiments.crossval.out_of_fold import ENOUGH_SCORED_ROWS, usual_fold_count
+from imgcls.experiments.crossval.out_of_fold import ENOUGH_SCORED_ROWS, enough_folds, usual_fold_count
 from imgcls.experiments.crossval.sweep import Sweep
 from imgcls.experiments.job import Job
 from imgcls.features.embedding import Embedding
@@ -155,7 +155,7 @@ class Race:
             settings["data.train"] = rows
         if (folds := job.config.crossval.folds) != "holdout":
             count = folds if "crossval.folds" in runner.overrides else usual_fold_count(dataset)
-            needed = -(-scored_rows * count // rows)
+            needed = enough_folds(dataset, count, scored_rows)
             settings["crossval.folds"] = count
             if needed < (job.config.crossval.scored_folds or count):
                 settings["crossval.scored_folds"] = needed

@@ -13,6 +13,7 @@ from imgcls.support.progress import progress
 USUAL_FOLDS = 5
 ENOUGH_SCORED_ROWS = 5000
 """They fix an accuracy to about a point, so further folds are not worth their time."""
+_ENOUGH_SCORES = 100 * ENOUGH_SCORED_ROWS  # rows × classes: each fit is dearer with more classes
 
 
 def usual_fold_count(dataset: Dataset) -> int:
@@ -20,9 +21,10 @@ def usual_fold_count(dataset: Dataset) -> int:
     return max(2, min(USUAL_FOLDS, len(np.unique(dataset.groups[dataset.train]))))
 
 
-def enough_folds(dataset: Dataset, count: int) -> int:
-    """How many of `count` folds hold enough rows between them."""
-    return min(count, -(-ENOUGH_SCORED_ROWS * count // len(dataset.train)))
+def enough_folds(dataset: Dataset, count: int, rows: int = ENOUGH_SCORED_ROWS) -> int:
+    """How many of `count` folds hold `rows` between them; with over a hundred classes, fewer rows do."""
+    rows = min(rows, max(1, _ENOUGH_SCORES // len(dataset.classes)))
+    return min(count, -(-rows * count // len(dataset.train)))
 
 
 def usual_folds(dataset: Dataset, seed: int, every_row: bool = True) -> Folds:
