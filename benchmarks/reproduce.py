@@ -9,19 +9,20 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import imgcls_command, run_process
-from imgcls.config.presets import presets
+from imgcls.config.presets import preset_text
 from imgcls.data.public.store import public_path
 
 ORDER = (
-    *("knn", "knn-full", "svm-course", "softmax-course", "svm", "softmax", "two-layer"),
-    *("features-svm", "features-two-layer", "patches", "patches-large", "embedding"),
+    *("knn", "knn-full", "svm-course", "softmax-course", "svm", "softmax", "two-layer-course", "two-layer"),
+    *("features-svm", "features-two-layer", "patches", "patches-large", "convnet", "convnet-large"),
+    "embedding",
 )
 
 
 def reproduce(name: str) -> tuple[str, bool]:
     """A row of the table, and whether the preset's own expectation lies within the result's interval."""
-    opening = re.match(r"# Expect ([\d.]+)%.*?published: (.*)\.", presets()[name].read_text(encoding="utf-8"))
-    expected, published = float(opening[1]) / 100, opening[2]
+    opening = re.match(r"# Expect (?:about )?([\d.]+)%(?:.*published: (.*)\.)?", preset_text(name))
+    expected, published = float(opening[1]) / 100, opening[2] or ""
     with tempfile.TemporaryDirectory() as cache:  # cold: it holds the data set and no features
         cifar10 = public_path("cifar10")
         (Path(cache) / cifar10.parent.name).mkdir()

@@ -1,4 +1,4 @@
-# Expect 56.4% on the test set; published: 44% (CS231n).
+# Expect 56.4% on the test set; published: about 44% (CS231n, validation).
 # A linear SVM on gradient and hue histograms.
 data:
   source: cifar10

@@ -1,4 +1,4 @@
-# Expect 28.2% on the test set; published: 28.2% (CS231n).
+# Expect 28.2% on the test set; published: over 28% (CS231n).
 # That is 141 of the first 500 test images. `crossval` picks k=10, with a mean of 28.0%.
 data:
   source: cifar10

@@ -1,4 +1,4 @@
-# Expect 33.0% on the test set; published: about 33% (CS231n).
+# Expect 33.0% on the test set.
 # The course's softmax, to the letter: unscaled pixels, the bias trick and 1,500 steps of plain SGD.
 data:
   source: cifar10

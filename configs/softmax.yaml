@@ -1,4 +1,4 @@
-# Expect 41.8% on the test set; published: 36.5% (CS231n, validation).
+# Expect 41.8% on the test set; published: over 35% (CS231n, validation).
 # Softmax regression on pixels, solved to convergence.
 data:
   source: cifar10

@@ -1,4 +1,4 @@
-# Expect 36.8% on the test set; published: about 36% (CS231n).
+# Expect 36.8% on the test set.
 # The course's SVM, to the letter: unscaled pixels, the bias trick and 1,500 steps of plain SGD.
 data:
   source: cifar10

@@ -1,4 +1,4 @@
-# Expect 40.0% on the test set; published: 39% (CS231n, validation).
+# Expect 40.0% on the test set; published: about 39% (CS231n, validation).
 # A linear SVM on pixels, solved to convergence.
 data:
   source: cifar10

@@ -1,4 +1,4 @@
-# Expect 50.7% on the test set; published: 52% (CS231n).
+# Expect 50.7% on the test set; published: over 48% (CS231n, validation).
 # The course's net: unscaled pixels, small random weights, no dropout, and plain SGD with a decaying rate.
 data:
   source: cifar10
