@@ -59,7 +59,9 @@ def shrink(section):
     """In place, at every depth."""
     if isinstance(section, dict):
         section |= SMALL.get(str(section.get("type")), {})
-        section |= {key: min(section[key], cap) for key, cap in CAPS.items() if type(section.get(key)) is int}
+        for key, cap in CAPS.items():
+            if str(section.get(key)).isdecimal():
+                section[key] = min(int(section[key]), cap)
     if isinstance(section, dict | list):
         for part in section.values() if isinstance(section, dict) else section:
             shrink(part)
