@@ -6,7 +6,7 @@ A page's blocks run in order, in a folder of their own, as a reader would run th
 
 - Public data sets, the pretrained network, and the data and runs that a page takes for granted are tiny
   stand-ins. So the accuracies in the manual are not checked here.
-- A config is checked as it is written, and then its sizes are capped.
+- A config is checked as it is written, and then its sizes are capped. Charts are made, but stay blank.
 - A command that needs another machine is parsed and its config is loaded, but it is not run.
 """
 
@@ -23,6 +23,7 @@ from urllib.parse import unquote
 import click
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import imgcls
 from imgcls import plugins
@@ -48,6 +49,7 @@ SMALL = {
     "convnet": {"widths": [16, 16], "epochs": 1, "views": 1},
     "two_layer": {"hidden": 16, "epochs": 2},
     "patches": {"filters": 16},
+    "embedding": {"size": 28},
 }
 
 
@@ -78,6 +80,7 @@ def stand_ins(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(load, "checked_config", checked_and_shrunk)
+        patch.setattr(Figure, "draw", lambda *_: None)
         patch.setenv("IMGCLS_CACHE_DIR", str(home / "cache"))
         labels = np.arange(210) % len(CLASSES)
         for name in NAMED_SETS:
