@@ -1,6 +1,8 @@
 """Which folders of a tree are splits and which are classes, or why none can be."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +38,10 @@ class Layout:
     labels: dict[str, str] = field(default_factory=dict)
     splits: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def classes(self) -> set[str]:
+        return {unicodedata.normalize("NFC", label) for label in self.labels.values()}
+
     def add(self, classes: Iterable[Folder]) -> None:
         self.labels.update((folder.path, folder.name) for folder in classes)
 
@@ -64,9 +70,11 @@ def literal_layout(root: Folder) -> Layout:
 def infer_layout(source: Path, root: Folder) -> Layout:
     """The one sensible reading. It has no labels if no folder can be a class."""
     top, layout = _data_folder(root), Layout()
-    splits = split_folders(top)
+    splits = _innermost(split_folders(top))
     holders = _class_holders(list(splits)) if splits else {top: top}
-    classes = {split: _classes_in(source, holder, layout) for split, holder in holders.items()}
+    names = Counter(name for holder in holders.values() for name in holder.folders)
+    repeated = {name for name in names if names[name] > 1}
+    classes = {split: _classes_in(source, holder, layout, repeated) for split, holder in holders.items()}
     layout.splits.update((folder.path, split) for folder, split in splits.items())
     trained = {class_name(each) for folder in splits if splits[folder] == TRAIN for each in classes[folder]}
     for folder, found in classes.items():
@@ -104,6 +112,16 @@ def _data_folder(folder: Folder) -> Folder:
     return folder
 
 
+def _innermost(splits: dict[Folder, int]) -> dict[Folder, int]:
+    """A split may be split again, as `train/train/cat` beside `train/val/cat`."""
+    found = {}
+    for folder, split in splits.items():
+        inner = split_folders(unwrapped(folder))
+        again = len(set(inner.values())) > 1 and all(each.folders for each in inner)
+        found |= inner if again and (split == TRAIN or len(splits) == 1) else {folder: split}
+    return found
+
+
 def _class_holders(splits: list[Folder]) -> dict[Folder, Folder]:
     """For each split, the folder whose folders are its classes. A split may have just one of them."""
     branching = [holder for holder in map(unwrapped, splits) if len(holder.folders) > 1]
@@ -116,8 +134,11 @@ def _awaits_labels(folder: Folder) -> bool:
     return is_unlabelled(folder) or (is_test and len(unwrapped(folder).folders) < 2)
 
 
-def _classes_in(source: Path, holder: Folder, layout: Layout) -> list[Folder]:
-    """The folders inside that are classes. Splits that lie beside or below them go into `layout`."""
+def _classes_in(source: Path, holder: Folder, layout: Layout, repeated: set[str]) -> list[Folder]:
+    """The folders inside that are classes. Splits that lie beside or below them go into `layout`.
+
+    A name that is `repeated` among the classes of several splits is a class, even `test`.
+    """
     classes = list(holder.folders.values())
     if not classes:
         return []
@@ -126,12 +147,12 @@ def _classes_in(source: Path, holder: Folder, layout: Layout) -> list[Folder]:
         no_class = vocabulary.names_storage(only.name) or is_unlabelled(only)
         no_class = no_class or (only.name == holder.name or vocabulary.split_named(only.name) == TEST)
         return [] if no_class else classes
-    held_out = {
-        each: split
-        for each in classes
-        if (split := vocabulary.split_named(each.name)) and each.name.lower() not in _EVERYDAY_WORDS
-    }
-    rest = [each for each in classes if each not in held_out and not is_unlabelled(each)]
+    doubtful = [
+        each for each in classes if each.name not in repeated and each.name.lower() not in _EVERYDAY_WORDS
+    ]
+    held_out = {each: split for each in doubtful if (split := vocabulary.split_named(each.name))}
+    no_classes = {*held_out, *filter(is_unlabelled, doubtful)}
+    rest = [each for each in classes if each not in no_classes]
     if len(rest) > 1:
         classes, names = rest, frozenset(map(class_name, rest))
         for folder, split in held_out.items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from imgcls.core.errors import ImgclsError, SettingError
-from imgcls.data.dataset import SPLITS, TEST, TRAIN
+from imgcls.data.dataset import SPLITS, TEST, TRAIN, VALIDATION
 from imgcls.data.notices import choice_between, setting
 from imgcls.data.readers import vocabulary
 from imgcls.data.readers.folders import has_image_suffix
@@ -167,8 +167,14 @@ def _named_labels(sheet: Sheet, settings: DataSettings) -> list[int]:
 
 def _only_candidate(sheet: Sheet, free: list[int]) -> list[int]:
     """The one column, or the one set of one-hot columns, whose values repeat as classes do."""
+    flags = [
+        p for p in free if sheet.header_line and sheet.headings[p] and _share_of_flags(sheet.columns[p]) > 0.9
+    ]
     free = [place for place in free if _may_be_labels(sheet, place)]
-    flags = [p for p in free if sheet.header_line and _share_of_flags(sheet.columns[p]) > 0.9]
+    # Any heading names a class, even `person` or `camera`, if no row has two of them.
+    rows = zip(*(map(flag, sheet.columns[place]) for place in flags), strict=True)
+    if len(flags) < 2 or any(row.count(True) > 1 for row in rows):
+        flags = [place for place in flags if place in free]
     readings = [[place] for place in free if place not in flags or len(flags) == 1]
     if len(flags) > 1:
         readings.append(flags)
@@ -209,9 +215,13 @@ def _choice(sheet: Sheet, role: str, headings: list[str]) -> ImgclsError:
 
 
 def _holds_splits(sheet: Sheet, place: int) -> bool:
-    if _flagged_split(sheet, place) is not None:
-        return vocabulary.words(sheet.headings[place])[0] in ("is", "in", "for")
-    values = set(sheet.columns[place]) - {""}
+    """Whether a column gives splits. An `is_valid` that is mostly true speaks of quality."""
+    cells = sheet.columns[place]
+    if (split := _flagged_split(sheet, place)) is not None:
+        first, *rest = vocabulary.words(sheet.headings[place])
+        asks = first in ("is", "in", "for") and vocabulary.split_named(" ".join(rest)) is not None
+        return asks and (split != VALIDATION or 3 * sum(map(bool, map(flag, cells))) <= 2 * len(cells))
+    values = set(cells) - {""}
     splits = set(map(vocabulary.split_named, values)) if len(values) < 10 else {None}
     return None not in splits and bool(splits) and values != {"valid"}
 

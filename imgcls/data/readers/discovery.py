@@ -58,21 +58,32 @@ def _is_output(sheet: Sheet) -> bool:
 
 
 def read_manifests(starts: Sequence[Sheet], locator: Locator, settings: DataSettings) -> list[Manifest]:
-    """Each of them whole, the largest first: a small one may not show which column is the label."""
+    """Each of them whole, the fullest first: a small one may not show which column is the label."""
     # A list of test images may lack the column of labels that the settings name.
     starts = [sheet for sheet in starts if columns.has_named_labels(sheet, settings)] or starts
     manifests: dict[Path, Manifest] = {}
     usual: dict[tuple[str, ...], list[str]] = {}
-    for start in sorted(starts, key=lambda sheet: -sheet.path.stat().st_size):
+    for start in sorted(starts, key=lambda sheet: (-len(sheet.headings), -sheet.path.stat().st_size)):
+        if any(_lacks_the_labels_of(other, start) for other in manifests.values()):
+            continue
         sheet = read_sheet(start.path, settings)
         manifests[sheet.path] = read_manifest(sheet, locator, settings, usual.get(tuple(sheet.headings), ()))
         usual.setdefault(tuple(sheet.headings), manifests[sheet.path].label_headings)
-    return [manifests[start.path] for start in starts]
+    return [manifests[start.path] for start in starts if start.path in manifests]
+
+
+def _lacks_the_labels_of(manifest: Manifest, sheet: Sheet) -> bool:
+    """A competition's test list has the training list's columns, such as age and sex, but for the answer."""
+    others = set(manifest.sheet.headings) - set(manifest.label_headings)
+    return bool(sheet.header_line and manifest.names and manifest.roles.labels) and others >= set(
+        sheet.headings
+    )
 
 
 def labelled_set(root: Path, manifests: Sequence[Manifest]) -> list[Manifest]:
     """The manifests that label each image once, with the splits that their names or folders give."""
     labelled = [each for each in manifests if each.names and not _holds_placeholders(root, each)]
+    options = [(f"for {relative(root, each)}", setting("source", each.sheet.path)) for each in labelled]
     pairs = {each.sheet.path: set(zip(each.names, each.labels, strict=True)) for each in labelled}
     # A list of everything adds nothing to the lists of each split, nor a list of some rows to a full one.
     for each in sorted(labelled, key=lambda each: (_detail(root, each), len(each.names))):
@@ -84,10 +95,7 @@ def labelled_set(root: Path, manifests: Sequence[Manifest]) -> list[Manifest]:
             labelled = [other for other in labelled if other is not each]
     counts = Counter(name for each in labelled for name in set(each.names))
     if any(4 * sum(counts[name] > 1 for name in each.names) > len(each.names) for each in labelled):
-        raise choice_between(
-            f"{root} has several manifests for the same images. Choose:",
-            [(f"for {relative(root, each)}", setting("source", each.sheet.path)) for each in labelled],
-        )
+        raise choice_between(f"{root} has several manifests for the same images. Choose:", options)
     with_splits = [replace(each, splits=each.splits or _implied_splits(root, each)) for each in labelled]
     return sorted(with_splits, key=lambda each: min(each.splits or [TRAIN]))
 

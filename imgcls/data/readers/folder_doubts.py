@@ -43,7 +43,10 @@ def refuse_two_levels(source: Path, holder: Folder, classes: list[Folder]) -> No
     built = [each for each in inner if each.folders]
     shared = set.intersection(*(set(each.folders) for each in built)) if len(built) > 1 else set()
     inside = sum(each.folders[name].images for each in built for name in shared)
-    if len(shared) > 1 and inside > sum(each.images for each in classes) / 2:
+    lower_only = all(map(vocabulary.names_occasion, shared)) and not any(
+        vocabulary.names_occasion(each.name) for each in classes
+    )
+    if len(shared) > 1 and inside > sum(each.images for each in classes) / 2 and not lower_only:
         below = built[0]
         if splits := split_folders(below):  # folds or sites, each with splits of its own
             below = unwrapped(max(splits, key=lambda each: each.images))
@@ -96,6 +99,9 @@ def no_shared_class(source: Path, split: Folder, found: list[Folder], trained: s
 
 
 def labels_at(depth: int, without: Iterable[Folder] = ()) -> str:
-    """The option that takes the classes from the folders which have `depth` folders above them."""
-    left_out = "|".join(re.escape(folder.path) for folder in without)
+    """The option that takes the classes from the folders which have `depth` folders above them.
+
+    Those `without` are left out by their names, so in every split.
+    """
+    left_out = "|".join(f"{'[^/]+/' * (each.path.count('/') - 1)}{re.escape(each.name)}/" for each in without)
     return setting("label_pattern", f"^{f'(?!{left_out})' if left_out else ''}{'[^/]+/' * depth}([^/]+)/")

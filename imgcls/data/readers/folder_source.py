@@ -14,7 +14,7 @@ from imgcls.data.readers import discovery, patterns, vocabulary
 from imgcls.data.readers.beside_folders import with_manifests
 from imgcls.data.readers.class_folders import Layout, infer_layout, literal_layout
 from imgcls.data.readers.file_list import Listing
-from imgcls.data.readers.folders import Folder, Found, folder_tree, folders_of
+from imgcls.data.readers.folders import Folder, Found, find_images, folder_tree, folders_of
 from imgcls.data.readers.locate import Locator, split_of_path
 from imgcls.data.readers.manifest import Manifest, joined, no_labels
 from imgcls.data.readers.masks import find_masks
@@ -22,15 +22,12 @@ from imgcls.data.readers.sheet import Sheet, peek_at_sheet
 from imgcls.data.settings import DataSettings
 from imgcls.support.progress import say
 
-_NO_CLASS = "in no class folder"
+_LITERAL = setting("layout", "literal")
 
 
-def list_folder(root: Path, found: Found, settings: DataSettings) -> Listing:
-    images, folders = found.images, folders_of(found.images)
-    masks = set() if settings.layout == "literal" else find_masks(root, images, folders)
-    if masks:
-        folders = folders_of(images := [name for name in images if name not in masks])
-    source = _Source(root, images, folders, found.others, sorted(masks), settings)
+def list_folder(root: Path, settings: DataSettings, run_classes: Sequence[str] = ()) -> Listing:
+    found = find_images(root)
+    source = _Source(root, found, settings, set(run_classes))
     try:
         listing = source.listing()
     except NoLabelsError:
@@ -45,19 +42,14 @@ def list_folder(root: Path, found: Found, settings: DataSettings) -> Listing:
 
 
 class _Source:
-    def __init__(
-        self,
-        root: Path,
-        images: list[str],
-        folders: list[str],
-        others: list[str],
-        masks: list[str],
-        settings: DataSettings,
-    ) -> None:
-        self.root, self.settings = root, settings
-        self.images, self.folders, self.others, self.masks = images, folders, others, masks
-        self.tree = folder_tree(folders)
-        self.locator = Locator(root, settings.images, images)
+    def __init__(self, root: Path, found: Found, settings: DataSettings, run_classes: set[str]) -> None:
+        self.root, self.settings, self.run_classes, self.others = root, settings, run_classes, found.others
+        masks = set() if settings.layout == "literal" else find_masks(root, found.images)
+        self.masks, self.images = sorted(masks), [name for name in found.images if name not in masks]
+        self.folders = folders_of(self.images)
+        self.tree = folder_tree(self.folders)
+        self.literal = literal_layout(self.tree)
+        self.locator = Locator(root, settings.images, self.images)
         self.sheets_read: set[str] = set()
 
     def listing(self) -> Listing:
@@ -75,34 +67,50 @@ class _Source:
             return self._by_manifests(
                 starts, NoLabelsError(f"{self.root}: no images are listed in {sheets}.")
             )
-        literal = literal_layout(self.tree)
         try:
-            layout = literal if settings.layout == "literal" else infer_layout(self.root, self.tree)
-            self._refuse_train_as_a_class(layout)
+            layout = self._layout()
         except ImgclsError as refusal:
             return self._by_manifests(starts, choice_between(str(refusal), self._name_advice()))
-        classes = set(layout.labels.values())
+        classes = layout.classes
         if len(classes) < 2 and not starts and settings.layout == "auto":
             for name in discovery.sheets_among(self.others):
                 if not name.lower().endswith(".txt") and (self.root / name).is_file():
                     peek_at_sheet(self.root / name, self.settings)  # a table that cannot be read may be why
         if not classes or (len(classes) == 1 and (starts or self.masks)):
             return self._by_manifests(starts, self._no_classes())
-        if len(classes) == 1:  # enough to score a run on, but not to train one
+        if len(classes) == 1 and not self.run_classes:  # enough to score a run on, but not to train one
             for what, option in self._name_advice()[:1]:
                 say(f"If the files' names hold the labels, then {what}: {option}")
         places = {path: layout.place_of(path) for path in set(self.folders)}
         listing = self._listing(
             [places[path][0] or "" for path in self.folders],
             [places[path][1] for path in self.folders],
-            _NO_CLASS,
+            "in no class folder",
         )
         if starts:
             listing = with_manifests(listing, starts, self.locator, settings)
             self.sheets_read.update(sheet.path.relative_to(self.root).as_posix() for sheet in starts)
-        if layout != literal:
-            say(f"Read {self.root.name}: {_described(layout)}.")
+        if layout != self.literal:
+            passed_over = sorted(self.literal.classes - classes) if classes < self.literal.classes else []
+            other = f" If {some_of(passed_over)} is a class too: {_LITERAL}" * (
+                bool(passed_over) and not layout.splits
+            )
+            say(f"Read {self.root.name}: {_described(layout)}.{other}")
         return listing
+
+    def _layout(self) -> Layout:
+        """Folders that are named for a run's classes are those classes, whatever else they could be."""
+        if self.settings.layout == "literal":
+            return self.literal
+        known = bool(self.literal.classes) and self.literal.classes <= self.run_classes
+        try:
+            layout = infer_layout(self.root, self.tree)
+            self._refuse_train_as_a_class(layout)
+        except ImgclsError:
+            if not known:
+                raise
+            return self.literal
+        return self.literal if known and layout.classes != self.literal.classes else layout
 
     def _listing(self, labels: list[str], splits: list[int], why_not: str) -> Listing:
         root, names = str(self.root), self.images
@@ -158,12 +166,12 @@ class _Source:
     def _refuse_train_as_a_class(self, layout: Layout) -> None:
         """`train/cat.1.jpg` beside a folder of other pictures is no set of trains."""
         for path, label in layout.labels.items():
-            if vocabulary.split_named(label) == TRAIN and self.settings.layout != "literal":
+            if vocabulary.split_named(label) == TRAIN:
                 inside = [name for name in self.images if name.startswith(path)]
                 if 2 * len(inside) > len(self.images) and patterns.label_advice(inside):
                     raise choice_between(
                         f"{self.root}: {path} could be a class, or hold files named by class. Choose:",
-                        [("for the folders as classes", setting("layout", "literal"))],
+                        [("for the folders as classes", _LITERAL)],
                     )
 
     def _name_advice(self) -> list[tuple[str, str]]:
@@ -176,7 +184,7 @@ class _Source:
             return NoLabelsError(
                 f"{root} is a segmentation set: it has masks, such as {self.masks[0]}, but no classes. "
                 "imgcls gives each whole image one class. List those in a manifest, or, if the folders are "
-                f"classes after all, use {setting('layout', 'literal')}"
+                f"classes after all, use {_LITERAL}"
             )
         problem = "has images, but none in a class folder" if self.images else "holds no images"
         if advice := self._name_advice():
@@ -185,9 +193,11 @@ class _Source:
         sources = [name for name in self.others if name.lower().endswith(".npz")]
         sources += [name for name in sheets if not name.lower().endswith(".txt")]
         remedy = "Put each class in a folder of its own, or list paths and labels in a CSV file."
-        return NoLabelsError(
-            f"{root} {problem}. " + (f"Did you mean {root / sources[0]}?" if sources else remedy)
-        )
+        if sources:
+            remedy = f"Did you mean {root / sources[0]}?"
+        if len(names := sorted(self.literal.classes)) > 1:
+            remedy += f" If {some_of(names)} are the classes: {_LITERAL}"
+        return NoLabelsError(f"{root} {problem}. {remedy}")
 
 
 def _split_along(tree: Folder, path: str, label: str) -> int:
@@ -219,4 +229,4 @@ def _described(layout: Layout) -> str:
         for path in sorted(holders, key=lambda path: layout.place_of(path)[1])
     ]
     splits = f", each with {some_of(list(inner))} as splits" if inner else ""
-    return f"classes {some_of(sorted(set(layout.labels.values())))} in {some_of(places)}{splits}"
+    return f"classes {some_of(sorted(layout.classes))} in {some_of(places)}{splits}"

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 
 from imgcls.core.errors import ImgclsError
 from imgcls.data.notices import choice_between, setting, some_of
@@ -11,7 +12,8 @@ from imgcls.data.readers.columns import flag
 from imgcls.data.readers.sheet import Sheet
 from imgcls.data.settings import DataSettings
 
-_WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,]0+)?")
+_NUMBER = re.compile(r"([+-]?\d{1,30})(?:[.,](?=\d)(\d*?)0*)?")
+_RARE = 0.1
 _GUARDED_FORMULA = re.compile(r"'(?=[\t\r]|\s*[=+\-@＝＋－＠])")
 _ONE_CLASS = "imgcls gives each image one class."
 
@@ -62,16 +64,21 @@ def _refuse_combinations(sheet: Sheet, place: int, labels: list[str]) -> None:
     """A cell holds several labels if it is a list, or is made of labels that other rows have."""
     values = dict.fromkeys(filter(None, labels))
     tags = vocabulary.plain(sheet.headings[place]) == "tags"
+    listed, phrases = [], []
     for value in values:
         parts = re.split(r"\s*[|;,+]\s*", value)
         known = [part in values for part in (parts if len(parts) > 1 else value.split())]
-        is_list = re.fullmatch(r"\[.+,.+\]", value)
-        if is_list or (len(known) > 1 and (tags or all(known) or (any(known) and re.search("[|;]", value)))):
-            raise choice_between(
-                f"{sheet.path}, line {sheet.lines[labels.index(value)]}: {value!r} looks like several "
-                f"labels on one image. {_ONE_CLASS} Keep one, or choose:",
-                [("to make each combination a class", setting("label_type", "text"))],
-            )
+        if re.fullmatch(r"(\{.*)?\[.+,.+\]\}?", value):
+            listed.append(value)
+        elif len(known) > 1 and (tags or all(known) or (any(known) and re.search("[|;]", value))):
+            (listed if tags or len(parts) > 1 else phrases).append(value)
+    # Among many classes, a `sea lion` beside `sea` and `lion` is chance.
+    for value in listed + phrases * (len(phrases) > _RARE * len(values)):
+        raise choice_between(
+            f"{sheet.path}, line {sheet.lines[labels.index(value)]}: {value!r} looks like several "
+            f"labels on one image. {_ONE_CLASS} Keep one, or choose:",
+            [("to make each combination a class", setting("label_type", "text"))],
+        )
 
 
 def _spaced_alike(labels: list[str]) -> list[str]:
@@ -84,13 +91,18 @@ def _spaced_alike(labels: list[str]) -> list[str]:
     return labels if len(first) == len(values) else [spelt[label] for label in labels]
 
 
+def _shortest(number: re.Match[str]) -> str:
+    """`1` for `01.0`, and `-0.5` for `-0,50`."""
+    return format(Decimal(".".join(number.groups(""))), "zf")
+
+
 def checked_labels(source: str, names: Sequence[str], labels: list[str], settings: DataSettings) -> list[str]:
     """The labels of a whole set, which may come from several manifests."""
     if _as_written(settings):
         return labels
     labels = _spaced_alike(labels)
     values = dict.fromkeys(labels)
-    number_of = {value: str(int(match[1])) for value in values if (match := _WHOLE_NUMBER.fullmatch(value))}
+    number_of = {value: _shortest(match) for value in values if (match := _NUMBER.fullmatch(value))}
     if settings.label_type == "number":
         labels = [number_of.get(label, label) for label in labels]
     else:

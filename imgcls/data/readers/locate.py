@@ -2,19 +2,22 @@
 
 import os
 import posixpath
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
 from imgcls.core.errors import ImgclsError, SettingError
 from imgcls.data.dataset import TRAIN
 from imgcls.data.notices import choice_between, setting
 from imgcls.data.readers import vocabulary
-from imgcls.data.readers.folders import find_images, folders_of, without_image_suffix
+from imgcls.data.readers.folders import find_images, without_image_suffix
 from imgcls.data.readers.masks import find_masks
 
+_NUMBER = re.compile(r"0*(\d+)(?:\.0)?")
 _SAMPLE = 20
 _NEARLY_ALL = 0.9
 
@@ -32,7 +35,7 @@ class Locator:
 
     def finds(self, manifest: Path, cells: Sequence[str]) -> bool:
         """Whether most of these cells name images."""
-        sample = [cell.replace("\\", "/") for cell in _sample(cells)]
+        sample = list(map(_as_path, _sample(cells)))
         known = sum(_key(name.rpartition("/")[2]) in self._by_key for name in sample)
         return 2 * known > len(sample) or self._start_for(sample, self._starts(manifest)) is not None
 
@@ -40,7 +43,7 @@ class Locator:
         self, manifest: Path, cells: Sequence[str], labels: Sequence[str], splits: Sequence[int | None]
     ) -> list[str]:
         """Each row's file. One that is nowhere keeps its name, and is reported when it is read."""
-        names = [cell.replace("\\", "/") for cell in cells]
+        names = list(map(_as_path, cells))
         own, *further = self._starts(manifest)
         start = self._start_for(names, [own])
         if start is None:
@@ -83,7 +86,7 @@ class Locator:
         if images is None:
             start = self._given or ""
             images = [start + name for name in find_images(self.root / start).images]
-            masks = find_masks(self.root, images, folders_of(images))
+            masks = find_masks(self.root, images)
             images = [name for name in images if name not in masks]
         by_key: dict[str, list[str]] = {}
         for name in images:
@@ -170,10 +173,15 @@ def _sample(cells: Sequence[str]) -> list[str]:
     return filled[:: len(filled) // _SAMPLE + 1]
 
 
+def _as_path(cell: str) -> str:
+    """Label Studio writes a local file as `/data/local-files/?d=photos/1.jpg`."""
+    return cell.replace("\\", "/").replace("/?d=", "/")
+
+
 def _key(name: str) -> str:
-    """A spreadsheet drops the zeros before a number, and a conversion changes the suffix."""
-    stem = unicodedata.normalize("NFC", without_image_suffix(name))
-    return stem.lstrip("0") or "0" if stem.isdecimal() else stem
+    """What is left of a name whatever a spreadsheet, a link, Windows or a change of format did to it."""
+    stem = unicodedata.normalize("NFC", unquote(without_image_suffix(name))).lower()
+    return number[1] if (number := _NUMBER.fullmatch(stem)) else stem
 
 
 def _ending_in(folder: str, name: str, files: Sequence[str]) -> Matches:

@@ -1,5 +1,6 @@
 """From a source of any kind to a collection."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -23,9 +24,15 @@ if TYPE_CHECKING:
 
 
 def read_source(
-    settings: DataSettings, run_shape: tuple[int, ...] | None = None, decoding: Decoding | None = None
+    settings: DataSettings,
+    run_shape: tuple[int, ...] | None = None,
+    decoding: Decoding | None = None,
+    run_classes: Sequence[str] = (),
 ) -> Collection:
-    """Read any source. For scoring a run, rows take its shape and decoding, and only a test split is read."""
+    """Read any source. For scoring a run, rows take its shape and decoding, and only a test split is read.
+
+    Its classes settle which folders are the classes, where that is in doubt.
+    """
     source = settings.source
     if source in NAMED_SETS:
         found = read_public(source)
@@ -39,11 +46,15 @@ def read_source(
         from imgcls.data.readers.npz import read_npz
 
         return read_npz(path, settings, run_shape, decoding)
-    return _read_files(path, settings, run_shape, decoding)
+    return _read_files(path, settings, run_shape, decoding, run_classes)
 
 
 def _read_files(
-    path: Path, settings: DataSettings, run_shape: tuple[int, ...] | None, decoding: Decoding | None
+    path: Path,
+    settings: DataSettings,
+    run_shape: tuple[int, ...] | None,
+    decoding: Decoding | None,
+    run_classes: Sequence[str],
 ) -> Collection:
     from imgcls.data.readers.discovery import sheets_among
     from imgcls.data.readers.file_list import read_listing
@@ -56,7 +67,7 @@ def _read_files(
     if path.is_file() and (tables := pixel_tables([path], settings)):
         return read_pixel_tables(tables, settings, run_shape, decoding)
     try:
-        listing = list_files(path, settings)
+        listing = list_files(path, settings, run_classes)
     except NoLabelsError:
         sheets = sheets_among(find_images(path).others) if path.is_dir() else []
         if not (tables := pixel_tables([path / name for name in sheets], settings)):
@@ -66,15 +77,15 @@ def _read_files(
     return read_listing(listing.only(TEST) if test_only else listing, shape, settings, decoding)
 
 
-def list_files(path: Path, settings: DataSettings) -> "Listing":
+def list_files(path: Path, settings: DataSettings, run_classes: Sequence[str] = ()) -> "Listing":
     """The labelled files of a folder or a manifest. None of them is decoded."""
     from imgcls.data.readers.folder_source import list_folder
-    from imgcls.data.readers.folders import find_images, has_image_suffix
+    from imgcls.data.readers.folders import has_image_suffix
     from imgcls.data.readers.manifest import MANIFEST_SUFFIXES, list_manifest
     from imgcls.data.readers.patterns import with_groups_from_names
 
     if path.is_dir():
-        listing = list_folder(path, find_images(path), settings)
+        listing = list_folder(path, settings, run_classes)
     elif path.suffix.lower() in MANIFEST_SUFFIXES:
         listing = list_manifest(path, settings)
     else:

@@ -25,10 +25,11 @@ _SPLIT_WORDS = {
     **dict.fromkeys(("validate", "validating", "dev"), VALIDATION),
     **dict.fromkeys(("tests", "holdout", "heldout", *_EVALUATION), TEST),
 }
-_STORAGE = frozenset({"data", "dataset", "datasets", "images", "imgs", "img", "jpegimages", "assets", "fold"})
+_STORAGE = frozenset({"data", "dataset", "datasets", "images", "imgs", "img", "jpegimages", "fold"})
 _FILLER = _STORAGE | {"set", "sets", "split", "image", "photos", "pics", "pictures", "files", "folder", "dir"}
 _FILLER |= {"public", "private", "final", "new", "all", "my", "raw", "list", "part", "v", "x"}
 _PROJECT = frozenset({"doc", "docs", "figures", "plots", "results", "static", "screenshots", "readme"})
+_PROJECT |= {"assets"}
 _UNLABELLED = frozenset({"unlabelled", "unlabeled", "unsorted", "inference", "pred", "predict", "prediction"})
 _UNLABELLED |= {"predictions"}
 _ANSWERS = frozenset({"submission", "submissions", "submit", "result", "results", "output", "outputs"})
@@ -89,11 +90,17 @@ def _subject(name: str) -> tuple[str, ...]:
 
 def names_storage(name: str) -> bool:
     """Whether a folder's name says only that it stores images: `data`, `images_002` or `fold_1`."""
-    return mentions_storage(name) and not _subject(name)
+    return mentions_storage(name) and not _subject(name) and plain(name) != "fold"  # a flaw in cloth
 
 
 def mentions_storage(name: str) -> bool:
     return not _STORAGE.isdisjoint(words(name))
+
+
+def names_occasion(name: str) -> bool:
+    """Whether a folder's name says only when or in which lot its images came: `2021-06` or `batch_2`."""
+    dated = re.search(r"(?<!\d)(19|20)\d\d((0\d|1[012])(\d\d)?)?(?!\d)", name) and not words(name)
+    return bool(dated) or names_subject(name) or names_storage(name)
 
 
 def names_project_files(name: str) -> bool:

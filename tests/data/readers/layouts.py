@@ -37,9 +37,9 @@ def sheet(path, header, template, numbers=range(6)):
     return path
 
 
-def listed(path, **settings):
+def listed(path, run_classes=(), **settings):
     given = DataSettings(**{"source": str(path)} | settings)
-    return list_files(Path(given.source), given)
+    return list_files(Path(given.source), given, run_classes)
 
 
 def read(path, **settings):

@@ -90,6 +90,8 @@ def test_a_split_with_one_class_and_folders_below_it(tmp_path):
         ["cat_images", "dog_images"],
         ["class_1", "class_2"],
         ["unknown", "oak", "elm"],
+        ["fold", "crease", "tear"],
+        ["assets", "liabilities"],
     ],
 )
 def test_classes_whose_names_sound_like_something_else(tmp_path, names):
@@ -123,6 +125,53 @@ def test_the_same_folders_in_each_are_refused_and_either_level_can_be_chosen(tmp
         {"fold_0": 6, "fold_1": 6, "fold_2": 6},
         BOTH,
     ]
+
+
+@pytest.mark.parametrize("lot", ["202{k}", "2024-0{k}-15", "batch_{k}", "camera{k}"])
+def test_dates_and_lots_below_the_classes_are_no_classes(tmp_path, lot):
+    lots = [lot.format(k=k) for k in (1, 2)]
+    assert classes(lay(tmp_path / "below", *(f"{{c}}/{each}/{{n}}.jpg" for each in lots))) == {
+        "oak": 6,
+        "elm": 6,
+    }
+    assert advice(lay(tmp_path / "both", *(f"site_{{i}}/{each}/{{n}}.jpg" for each in lots)), "either level")
+
+
+@pytest.mark.parametrize("name", ["test", "evaluation", "unlabeled"])
+def test_a_class_named_like_a_split(tmp_path, capsys, name):
+    lay(tmp_path, *(f"{split}/{each}/{{n}}.jpg" for split in ("train", "val") for each in ("{c}", name)))
+    assert classes(tmp_path) == {"oak": 6, "elm": 6, name: 12}
+    assert classes(tmp_path / "val") == BOTH
+    assert f"If {name} is a class too: --set data.layout=literal" in capsys.readouterr().err
+    assert classes(tmp_path / "val", run_classes=["oak", "elm", name]) == BOTH | {name: 6}
+
+
+def test_classes_that_all_sound_like_splits_can_be_chosen(tmp_path):
+    [literal] = advice(lay(tmp_path, "dev_board/{n}.jpg", "test_board/{n}.jpg"), "are the classes")
+    assert classes(tmp_path, **literal) == {"dev_board": 6, "test_board": 6}
+
+
+def test_a_runs_classes_settle_which_folders_are_classes(tmp_path):
+    known = ["oak", "elm"]
+    assert classes(lay(tmp_path / "1", "oak/day{i}/{n}.jpg"), run_classes=known) == {"oak": 6}
+    assert classes(lay(tmp_path / "2", "{c}/web/{n}.jpg", "{c}/own/{n}.jpg"), run_classes=known) == {
+        "oak": 6,
+        "elm": 6,
+    }
+    for name, first, second in (("3", "{c}/train", "{c}/test"), ("4", "v2/train/{c}", "v2/test/{c}")):
+        root = lay(tmp_path / name, first + "/{n}.jpg", second + "/{n}.jpg")
+        assert listed(root, known) == listed(root)
+
+
+def test_a_split_that_is_split_again(tmp_path):
+    splits = {"training/train": "train", "training/val": "validation", "test": "test"}
+    lay(tmp_path, *(folder + "/{c}/{n}.jpg" for folder in splits))
+    assert {name.rsplit("/", 2)[0]: split for name, (_, split) in read(tmp_path).items()} == splits
+
+
+def test_a_folder_is_left_out_of_every_split(tmp_path):
+    lay(tmp_path, *(f"{split}/{each}/{{n}}.jpg" for split in ("train", "test") for each in ("{c}", "images")))
+    assert classes(tmp_path, **advice(tmp_path, "nothing of a class")[0]) == {"oak": 6, "elm": 6}
 
 
 def test_two_levels_inside_splits_keep_the_splits(tmp_path):
@@ -218,6 +267,8 @@ def draw_masks(root, template):
     ("images", "masks"),
     [
         ("train/img/{n}.png", "train/mask/{n}.png"),
+        ("xray/{n}.png", "lungs/{n}.png"),
+        ("train/frames/{n}.jpg", "train/targets/{n}.png"),
         ("scans/{n}.jpg", "ground_truth/{n}_mask.png"),
         ("images/train/{n}.jpg", "annotations/train/{n}.png"),
     ],
@@ -241,6 +292,12 @@ def test_the_masks_of_classified_images_are_left_out(tmp_path, capsys, images, m
     draw_masks(write(tmp_path, *rows(images)), masks)
     assert read(tmp_path) == expected(images)
     assert "Left out (masks)" in capsys.readouterr().err
+
+
+def test_a_class_of_flat_pictures_is_no_folder_of_masks(tmp_path):
+    draw_masks(write(tmp_path, *rows("train/photo/{n}.png"), "test/photo/1.png"), "train/code/{n}.png")
+    draw_masks(tmp_path, "test/code/{n}.png")
+    assert classes(tmp_path) == {"photo": 7, "code": 12}
 
 
 def test_one_picture_in_two_formats_is_no_mask(tmp_path):

@@ -32,6 +32,10 @@ def table(tmp_path):
         ("image,class", "t{n}.png,{c}"),
         ("path,label", "/content/drive/trees/t{n}.jpg,{c}"),
         ("path,label", r"C:\Users\ann\pictures\t{n}.jpg,{c}"),
+        ("path,label", "T{n}.JPG,{c}"),
+        ("image,choice", "/data/local-files/?d=pictures/%74{n}.jpg,{c}"),
+        ("path,label,is_test_tube", "t{n},{c},{i}"),
+        ("path,label,is_valid_image", "t{n},{c},1"),
         ("id,species_id,species", "t{n},{i},{c}"),
         ("filename, elm, oak", "t{n}.jpg, {i}, {j}"),
         ("id,elm,oak", "t{n},{i}.0,{j}.0"),
@@ -59,9 +63,10 @@ def test_spaces_in_the_names_and_labels_of_a_spaced_list(tmp_path):
     assert read(path) == expected("my trees/t {n}.jpg", "test")
 
 
-def test_numbers_that_lost_their_zeros(tmp_path):
+@pytest.mark.parametrize("number", ["{n}", "{n}.0"])
+def test_numbers_that_a_spreadsheet_rewrote(tmp_path, number):
     lay(tmp_path, "images/000{n}.jpg")
-    assert read(sheet(tmp_path / "list.csv", "id,kind", "{n},{c}")) == expected("images/000{n}.jpg")
+    assert read(sheet(tmp_path / "list.csv", "id,kind", number + ",{c}")) == expected("images/000{n}.jpg")
 
 
 @pytest.mark.parametrize(
@@ -82,6 +87,11 @@ def test_several_candidates_show_the_headings_and_each_setting(tmp_path):
     path.write_text("\n".join(["id,elm,oak,soil: type", *lines]))
     offered = advice(path, "could be the label. Its headings are id, elm, oak, soil: type")
     assert [classes(path, **each) for each in offered] == [{"dry": 2, "wet": 4}, {"oak": 3, "elm": 3}]
+
+
+def test_one_hot_columns_may_have_any_headings(table):
+    assert classes(table("path,person,camera", FILES + ",{i},{j}")) == {"person": 3, "camera": 3}
+    assert classes(table("path,elm,oak,fold", FILES + ",{i},{j},1")) == {"elm": 3, "oak": 3}
 
 
 def test_two_columns_of_files(tmp_path):
@@ -171,7 +181,22 @@ def test_one_and_one_point_zero(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("cell", ["oak elm", "oak|pine", '"oak, elm"', "\"['oak', 'pine']\""])
+def test_fractions_that_differ_only_in_their_zeros(table):
+    path = table("path,label", FILES + ",0.5{i}")
+    path.write_text(path.read_text().replace("0.50", "0.5", 1))
+    assert classes(path, **advice(path, r"0\.5 and 0\.50 ")[0]) == {"0.5": 3, "0.51": 3}
+
+
+def test_one_name_among_many_may_be_made_of_two_others(tmp_path):
+    names = ["sea", "lion", "sea lion", *"abcdefgh"]
+    path = tmp_path / "list.csv"
+    path.write_text("\n".join(["path,label", *(f"{n}.jpg,{name}" for n, name in enumerate(names))]))
+    assert listed(path).labels == names
+
+
+@pytest.mark.parametrize(
+    "cell", ["\"{'choices': ['oak', 'elm']}\"", "oak elm", "oak|pine", '"oak, elm"', "\"['oak', 'pine']\""]
+)
 def test_several_labels_in_a_cell(table, cell):
     path = table("path,label", FILES + ",{c}")
     path.write_text(path.read_text().replace("t4.jpg,oak", f"t4.jpg,{cell}"))

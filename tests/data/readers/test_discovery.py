@@ -55,6 +55,14 @@ def test_a_list_of_everything_adds_nothing_to_the_lists_of_the_splits(tmp_path):
     assert read(tmp_path) == wanted
 
 
+@pytest.mark.parametrize("others", [("smoker", "{j}"), ("sex,site", "s{i},arm{j}")])
+def test_what_a_test_list_says_of_its_images_is_no_label(tmp_path, others):
+    lay(lay(tmp_path, "train/a{n}.jpg"), "test/a{n}.jpg", numbers=LATER)
+    sheet(tmp_path / "train.csv", f"id,{others[0]},target", f"a{{n}},{others[1]},{{i}}")
+    sheet(tmp_path / "test.csv", f"id,{others[0]}", f"a{{n}},{others[1]}", LATER)
+    assert read(tmp_path) == expected("train/a{n}.jpg", label="{i}")
+
+
 def test_one_manifest_for_split_folders(tmp_path):
     lay(lay(tmp_path, "train/{n}.jpg"), "test/{n}.jpg", numbers=LATER)
     sheet(tmp_path / "labels.csv", "id,kind", "{n},{c}", range(18))
