@@ -129,7 +129,8 @@ def load_data(source: Any, overrides: "Overrides" = ()) -> "Data":
     train, validation, test = (
         Split(dataset.samples.select(rows).read(), dataset.labels[rows]) for rows in dataset.splits.values()
     )
-    return Data(train, validation, test, list(dataset.classes), dataset.groups[dataset.train])
+    groups = (dataset.groups[rows] for rows in dataset.splits.values())
+    return Data(train, validation, test, list(dataset.classes), *groups)
 
 
 @public

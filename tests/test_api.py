@@ -76,3 +76,10 @@ def test_errors_speak_python(call, words):
 )
 def test_flags_become_arguments(typed, reworded):
     assert in_python(typed) == reworded
+
+
+def test_loaded_data_keeps_its_groups_when_it_is_given_back():
+    rng, ids = np.random.default_rng(0), np.arange(300) // 5
+    np.savez("a.npz", x=rng.normal(size=(60, 30))[ids] + rng.normal(0, 0.3, (300, 30)), y=ids % 2, groups=ids)
+    assert imgcls.crossval({"data": imgcls.load_data("a.npz"), "model": "knn"})["best"]["mean"] < 0.75
+    assert imgcls.evaluate()["groups"] == 12

@@ -43,6 +43,21 @@ class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as failure:
+            _note_failure(ctx.invoked_subcommand, failure.format_message())
+            raise
+
+
+def _note_failure(command: str | None, message: str) -> None:
+    """However early a command that makes a model fails, a bare `eval` must not take an older one."""
+    if command in ("train", "crossval", "baseline"):
+        from imgcls.rundir import note_failure
+
+        note_failure(command, message)
+
 
 def _cap_threads(_context: click.Context, _option: click.Parameter, count: int | None) -> None:
     if count:
@@ -144,8 +159,12 @@ def _load_plugins(paths: list[str]) -> None:
     if paths:
         from imgcls.plugins import load_plugin
 
-        for path in paths:
-            load_plugin(path)
+        try:
+            for path in paths:
+                load_plugin(path)
+        except ImgclsError as failure:
+            _note_failure(click.get_current_context().info_name, str(failure))
+            raise
 
 
 def _report(message: str, as_json: bool, prefix: str) -> None:

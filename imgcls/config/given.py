@@ -32,6 +32,8 @@ class Data(NamedTuple):
     classes: list[str]
     groups: NDArray[np.int64]
     """For each training image, a number that it shares with its copies and look-alikes, as folds need it."""
+    validation_groups: NDArray[np.int64]
+    test_groups: NDArray[np.int64]
 
     def __repr__(self) -> str:
         counts = ", ".join(
@@ -63,8 +65,9 @@ def _named_arrays(value: Any) -> dict[str, Any]:
     """Under the names that an .npz file would give them."""
     if isinstance(value, Data):
         arrays = {"classes": np.array(value.classes)}
-        for name, split in zip(SPLITS, value[:3], strict=True):
-            arrays |= {f"x_{name}": split.images, f"y_{name}": split.labels} if len(split.labels) else {}
+        for name, split, groups in zip(SPLITS, value[:3], value[-3:], strict=True):
+            if len(groups):
+                arrays |= {f"x_{name}": split.images, f"y_{name}": split.labels, f"groups_{name}": groups}
         return arrays
     if isinstance(value, Mapping):
         return dict(value)

@@ -19,6 +19,7 @@ Overrides = Sequence[str] | Mapping[str, Any]
 """`["model.k=5"]`, each value read as YAML, or `{"model.k": 5}`."""
 
 _CHOICES_OF_KIND = ("features", "model", "model.type")
+_CHOICES_OF_DATA = ("data", "data.source")
 
 
 def as_mapping(overrides: Overrides) -> dict[str, Any]:
@@ -34,8 +35,8 @@ def apply_overrides(document: Document, overrides: Overrides) -> None:
         source = document.content["data"].get("source")
         assign(document, key, settings[key], f"--set {key}")
         normalise(document, Path.cwd())
-        if key == "data.source" and document.content["data"]["source"] != source:
-            _forget_source(document, source)
+        if key in _CHOICES_OF_DATA and source and document.content["data"].get("source") != source:
+            _forget_source(document, source, counts=key == "data.source")
         grid = document.content["crossval"]["grid"]
         for swept in list(grid):
             overruled = swept == key or (key in _CHOICES_OF_KIND and _is_orphaned(document, swept, key))
@@ -44,23 +45,21 @@ def apply_overrides(document: Document, overrides: Overrides) -> None:
     document.overridden = frozenset(settings)
 
 
-def _forget_source(document: Document, source: str | None) -> None:
+def _forget_source(document: Document, source: str, counts: bool) -> None:
     """Drop what suited the config's own data alone: its row counts, and the folds that rest on them."""
     data = document.content["data"]
-    if source is None:
-        return
-    for name in SPLITS:
+    for name in SPLITS if counts else ():
         data.pop(name, None)
     crossval = document.content["crossval"]
     if crossval.get("folds") == "holdout":
         del crossval["folds"]
-    if source in NAMED_SETS and data["source"] not in NAMED_SETS:
+    if source in NAMED_SETS and data.get("source") not in NAMED_SETS:
         crossval.pop("split", None)
 
 
 def kinds_first(keys: Sequence[str]) -> list[str]:
     """Which data, model and features there are must be settled before their options are."""
-    return sorted(keys, key=lambda key: key not in (*_CHOICES_OF_KIND, "data.source"))
+    return sorted(keys, key=lambda key: key not in (*_CHOICES_OF_KIND, *_CHOICES_OF_DATA))
 
 
 def applies(document: Document, key: str) -> bool:

@@ -15,6 +15,7 @@ def make_folds(
     count: int,
     split: Literal["stratified", "contiguous"],
     seed: int,
+    quiet: bool = False,
 ) -> NDArray[np.int64]:
     """The fold, from 0 to `count` − 1, of each row. No fold is empty, and rows of one group share a fold."""
     _, first, member_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
@@ -25,7 +26,8 @@ def make_folds(
             f"{count:,} folds cannot be cut from {len(sizes):,} training {kind}. "
             + (f"Use 2 to {len(sizes):,} folds." if len(sizes) > 1 else "Add more data."),
         )
-    _mention_small_classes(labels, member_of, count)
+    if not quiet:
+        _mention_small_classes(labels, member_of, count)
     if split == "contiguous":
         return _contiguous(first, sizes, count)[member_of]
     return _stratified(labels, member_of, first, sizes, count, np.random.default_rng(seed))[member_of]

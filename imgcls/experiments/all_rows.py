@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from imgcls.config.schema import Config
 from imgcls.data.dataset import Dataset
 from imgcls.data.load import load_all_rows
@@ -27,7 +29,14 @@ def train_on_all_rows(config: Config, out: Path | None = None, tested: Run | Non
         name=f"{config.name.removesuffix('-all-rows')}-all-rows",
         data=config.data.model_copy(update=counts),
     )
-    unchanged = not any(key.partition(".")[0] not in ("data", "seed") for key in config.document.overridden)
+    # What the run measured holds only for its own settings, and for data that is still mostly its own.
+    unchanged = (
+        earlier is not None
+        and all(key.partition(".")[0] in ("data", "seed") for key in config.document.overridden)
+        and np.isin(earlier.training_ids, dataset.samples.ids).mean() > 0.5
+    )
+    if tested and not unchanged:
+        say(f"The settings or the images are not those of {tested.path}, so its test score does not apply.")
 
     def calibrate(pipeline: Pipeline) -> Pipeline:
         alike = earlier and (earlier.classes, earlier.shape) == (list(pipeline.classes), pipeline.shape)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from imgcls.config.load import data_settings, load_config
-from imgcls.config.overrides import Overrides
-from imgcls.core.errors import ImgclsError
+from imgcls.config.overrides import Overrides, as_mapping
+from imgcls.core.errors import ConfigError, ImgclsError
+from imgcls.data.dataset import SPLITS
 from imgcls.data.load import load_labelled
 from imgcls.data.notices import mention_left_out, some_of
 from imgcls.data.settings import NAMED_SETS, DataSettings
@@ -21,6 +22,8 @@ from imgcls.pipeline import Pipeline
 from imgcls.rundir import Run, slug
 from imgcls.support.progress import say
 from imgcls.support.stopwatch import Stopwatch
+
+_FIXED_BY_THE_RUN = (*SPLITS, "split_seed", "image_size", "range", "bands", "background")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,12 @@ def evaluate(
     run: Run, data: str | Path | None = None, overrides: Overrides = (), skip_unreadable: bool = False
 ) -> Evaluated:
     """Score a run on its test rows, or on `data`, and add the result to the run."""
+    for key in as_mapping(overrides):
+        if key.partition(".")[0] != "data" or key.partition(".")[2] in ("", *_FIXED_BY_THE_RUN):
+            raise ConfigError(
+                f"--set {key}: the run has settled that. Only where the data lies, and how its labels are "
+                "read, can be set here. To change more, train again."
+            )
     pipeline = Pipeline.load(run)
     if data is None:
         own = _own_test_rows(run, pipeline, overrides, skip_unreadable)

@@ -31,11 +31,11 @@ class Job:
     out: Path | None
 
     @classmethod
-    def load(cls, config: Config, out: Path | None, sweeping: bool = False) -> "Job":
+    def load(cls, config: Config, out: Path | None) -> "Job":
         require_unused(out)
         stopwatch = Stopwatch()
         with stopwatch.stage("load"), config.placing_errors():
-            dataset = load_dataset(config.data, sweeping and config.crossval.folds == "holdout")
+            dataset = load_dataset(config.data, config.crossval.folds == "holdout")
         return cls(config, dataset, stopwatch, out)
 
     @property

@@ -37,6 +37,8 @@ def run_data(run: Run, decoding: Decoding | None, overrides: Overrides = ()) -> 
         config.data.model_copy(update={s: getattr(saved, s) for s in SPLITS}),
         config.data.source,
     )
+    if source != saved.source and (source in NAMED_SETS or saved.source in NAMED_SETS):
+        raise ImgclsError(f"{run.path} was trained on {saved.source}. To score it on {source}, use --data.")
     if source not in NAMED_SETS and not Path(source).exists():
         raise ImgclsError(
             f"{run.path} was trained on {source}, which is gone. Give `imgcls eval` its new place with "

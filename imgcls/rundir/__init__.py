@@ -1,7 +1,7 @@
 """The run folder. Nothing else knows its format, which docs/runs.md lays out."""
 
 from imgcls.rundir.baselines import Baseline
-from imgcls.rundir.finding import find_folder, find_run, newest_run, noting_failure, runs_in
+from imgcls.rundir.finding import find_folder, find_run, newest_run, note_failure, noting_failure, runs_in
 from imgcls.rundir.folders import RUNS, require_unused, slug
 from imgcls.rundir.record import FORMAT, DataRecord, Record
 from imgcls.rundir.run import NoRunError, Run
@@ -18,6 +18,7 @@ __all__ = [
     "find_folder",
     "find_run",
     "newest_run",
+    "note_failure",
     "noting_failure",
     "reading",
     "require_unused",

@@ -65,11 +65,15 @@ def noting_failure(command: str) -> Iterator[None]:
     try:
         yield
     except BaseException as failure:
-        if run_folders():
-            with suppress(OSError):
-                cause = str(failure).partition("\n")[0] or "interrupted"
-                write_json(_FAILURE, {"command": command, "error": cause, "time": datetime.now(UTC)})
+        note_failure(command, str(failure))
         raise
+
+
+def note_failure(command: str, message: str) -> None:
+    if run_folders():
+        with suppress(OSError):
+            cause = message.partition("\n")[0] or "interrupted"
+            write_json(_FAILURE, {"command": command, "error": cause, "time": datetime.now(UTC)})
 
 
 def _later_failure(newest: Run | Baseline, entries: list[Run | Baseline]) -> str | None:

@@ -39,5 +39,8 @@ def test_a_config_is_calibrated_on_folds():
 
 
 def test_changed_settings_were_not_tested():
-    tested = imgcls.crossval({"data": "pets", "model": "knn"})
+    tested = imgcls.crossval({"data": "pets", "model": "knn"}, {"crossval.grid.model.k": [3]})
     assert imgcls.train(tested["run"], {"model.metric": "l1"}, all_rows=True)["tested_in"] is None
+    write_classes(Path("others"), ["ant", "bee", "cat"], 10, seed=1)
+    shipped = imgcls.train(tested["run"], {"data.source": "others"}, all_rows=True)
+    assert (shipped["tested_in"], len(pipeline_of(shipped).track_record.right)) == (None, 30)

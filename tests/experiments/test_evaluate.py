@@ -168,3 +168,24 @@ def test_many_classes_make_no_table_of_every_pair():
     mistakes = [int(line.rpartition(",")[2]) for line in (folder / "confusion.csv").read_text().split()[2:]]
     assert (result["confusion"], sum(mistakes)) == (None, result["total"] - result["correct"])
     assert sum(path.stat().st_size for path in folder.iterdir()) < 200_000
+
+
+@pytest.mark.parametrize("mistake", [["--plugin", "gone.py"], ["--no-such-flag"]])
+def test_a_command_that_fails_before_it_starts_also_stops_a_bare_eval(cli, mistake):
+    imgcls.train("digits")
+    cli("train", "digits", *mistake, status=2)
+    assert "`train`, failed" in cli("eval", status=1).stderr
+
+
+def test_a_validation_folder_that_settings_were_chosen_on_never_becomes_the_test_set():
+    write_classes(Path("pets/train"), CLASSES, 10)
+    write_classes(Path("pets/val"), CLASSES, 4, seed=1)
+    sweep = imgcls.crossval({"data": "pets", "model": "knn"}, {"crossval.folds": "holdout"})
+    for run in (sweep, imgcls.train(sweep["run"])):
+        assert {row["path"][:5] for row in scored(imgcls.evaluate(run["run"]))} == {"train"}
+
+
+@pytest.mark.parametrize("setting", ["model.k=1", "data.test=4", "data.source=digits"])
+def test_eval_refuses_settings_that_it_would_ignore(scenes, setting):
+    with pytest.raises(imgcls.ImgclsError):
+        imgcls.evaluate(overrides=[setting])

@@ -79,7 +79,7 @@ def baseline(
     shared = {key: value for key, value in settings.items() if not key.startswith(_EMBEDDING)}
     content = plain({"data": {"source": data}, "model": "majority"})
     load_config(content | {"features": ["embedding"]}, settings)  # a mistake here must not just skip a rung
-    job = Job.load(load_config(content, shared), out, sweeping=True)
+    job = Job.load(load_config(content, shared), out)
     say(_description(job.dataset))
     runners = [
         Runner(rung, dict(settings if rung.embeds else shared))
@@ -146,7 +146,9 @@ def _on_plain_folds(heat: Heat) -> float | None:
     if len(np.unique(ignoring.groups[dataset.train])) == len(np.unique(dataset.groups[dataset.train])):
         return None
     labels, groups = ignoring.labels[dataset.train], ignoring.groups[dataset.train]
-    fold_of_row = make_folds(labels, groups, settings.folds, settings.split, job.config.general.seed)
+    fold_of_row = make_folds(
+        labels, groups, settings.folds, settings.split, job.config.general.seed, quiet=True
+    )
     folds = Folds.cut(ignoring, fold_of_row, len(heat.sweep.folds))
     return out_of_fold(folds, heat.sweep.recipes[heat.scores.winner], "Plain folds").score(job.metric)
 

@@ -29,7 +29,7 @@ from imgcls.support.progress import progress, say
 
 def crossval(config: Config, out: Path | None = None, scheduler: str | None = None) -> Trained:
     """Sweep a config's grid, refit the best candidate on all the training rows, and save the run."""
-    sweep = Sweep.plan(Job.load(config, out, sweeping=True))
+    sweep = Sweep.plan(Job.load(config, out))
     with open_executor(scheduler) as executor:
         return sweep.finish(sweep.create_run(), executor)
 
@@ -39,8 +39,8 @@ def resume(run: Run, config: Config | None = None, scheduler: str | None = None)
     if run.record.command != "crossval" or run.has_model or run.is_being_written:
         state = f"is {run.status}" if run.record.command == "crossval" else "is not a sweep"
         raise ImgclsError(f"{run.path} {state}, so there is nothing to resume.")
-    sweep = Sweep.plan(Job.load(load_config(run.config_path), None, sweeping=True))
-    if config and Sweep.plan(Job.load(config, None, sweeping=True)).identity() != sweep.identity():
+    sweep = Sweep.plan(Job.load(load_config(run.config_path), None))
+    if config and Sweep.plan(Job.load(config, None)).identity() != sweep.identity():
         raise ConfigError(f"{run.path} was started with other settings. Give --resume alone to use those.")
     if sweep.job.dataset.fingerprint != run.record.data.fingerprint:
         raise ImgclsError(
