@@ -41,6 +41,8 @@ def score_stats(saved: SavedRun) -> list[Stat]:
         weakest = headline.weakest_first[0]
         found = f"{weakest.correct:,} of {counted(weakest.total, f'{scores[0].label} {saved.noun}')}"
         stats.insert(1, Stat("Weakest recall", f"{weakest.recall:.1%}", f"{weakest.name}: {found}"))
+    if saved.run.has_model and not stats:
+        stats.append(Stat("Test score", "none" if saved.record.all_rows else "none yet"))
     return stats
 
 

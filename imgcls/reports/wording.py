@@ -42,7 +42,7 @@ def over_folds(candidate: CandidateScore) -> str:
 
 def placed(split: str, name: str) -> str:
     """A row's name, with the run's split where the name does not say it or says another."""
-    return name if name.startswith(f"{split}/") else f"{split}, from {name}"
+    return name if name.startswith(f"{split}/") else f"{split} ({name})"
 
 
 def setting(value: Any) -> str:

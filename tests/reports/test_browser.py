@@ -53,7 +53,7 @@ def inspect(missing):
 
     def visit(result):
         """Checks the page at both widths, and returns the text of its charts."""
-        address = Path(result["report"]).as_uri()
+        address = Path(result["report"]).resolve().as_uri()
         page, events = browser.new_page(), []
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda what: events.append(str(what)))

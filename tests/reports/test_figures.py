@@ -91,4 +91,4 @@ def test_curves_and_captions_of_a_run_with_validation_rows(tmp_path):
     assert "data loss<" in panels["loss"].drawing and "penalty<" in panels["loss"].drawing
     assert "training<" in panels["accuracy"].drawing and "validation<" in panels["accuracy"].drawing
     (mistakes,) = drawn(examples.mistakes, saved, saved.scores()[0]).values()
-    assert "<small>validation, from train/" in mistakes.gallery(1)
+    assert "<small>validation (train/" in mistakes.gallery(1)

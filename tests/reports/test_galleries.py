@@ -27,7 +27,7 @@ def test_a_line_one_pixel_wide_can_be_seen_under_its_whole_path(tmp_path):
     assert panel.pictures
     for path, pixels in panel.pictures:
         assert pixels.shape == (200, 200, 3) and pixels[:, 111].mean() < 30 < 100 < pixels[:, 109].mean()
-        assert f"test, from {path}" in panel.texts and (photos / path).is_file()
+        assert f"test ({path})" in panel.texts and (photos / path).is_file()
 
 
 def test_pictures_shrink_until_the_page_fits(monkeypatch):
