@@ -19,6 +19,7 @@ from imgcls.support.files import write_text
 from imgcls.support.tables import Table
 
 _MOST_SUSPECTS, _MOST_CARDS, _MOST_TILES, _MOST_LINES = 60, 24, 4, 200
+_MOST_SIZES = 8
 _SECTIONS: dict[str, dict[Kind, str]] = {
     "Labels": {
         "likely_wrong_label": "Likeliest first. Each suspect is framed, beside a typical image of its label "
@@ -64,7 +65,7 @@ def _page(audit: Audit) -> Page:
         for title, kinds in _SECTIONS.items()
     ]
     contents = [Panel("Classes", table=audit.table_of(audit.classes()))]
-    if sizes := audit.sizes()[:_MOST_LINES]:
+    if sizes := audit.sizes()[:_MOST_SIZES]:
         contents.append(Panel("Commonest sizes", table=Table.of(sizes, dict.fromkeys(sizes[0], COUNT))))
     notices = [Notice(note) for note in filter(None, (audit.unexamined, *audit.notes))]
     if not (audit.problems or audit.unexamined):
@@ -101,7 +102,7 @@ def _suspect(audit: Audit, problem: Problem) -> Card:
     labels = int(found.labels[row]), int(problem.suggested or 0)
     tiles = [_tile(audit, row, "this image")]
     for label in labels:
-        examples = [other for other in audit.typical[label] if other != row]
+        examples = [other for other in audit.typical.get(label, ()) if other != row]
         tiles += [_tile(audit, other, found.classes[label]) for other in examples[:1]]
     given, suggested = (found.classes[label] for label in labels)
     return Card(tiles, f"labelled {given}", f"looks like {suggested}", audit.paths(problem))

@@ -10,15 +10,16 @@ from imgcls.core.errors import ImgclsError
 from imgcls.core.samples import Samples
 from imgcls.data.dataset import Dataset
 from imgcls.data.notices import some_of
-from imgcls.experiments.audit.findings import Problem
+from imgcls.experiments.audit.findings import Problem, Verdict
+from imgcls.experiments.audit.label_noise import judge_by_folds
 from imgcls.experiments.audit.outliers import outliers
-from imgcls.experiments.audit.wrong_labels import judge_labels
 from imgcls.features.embedding import Embedding
 from imgcls.features.table import feature_table, fit_features
 from imgcls.support.progress import say
 from imgcls.support.threads import map_threads, spans
 
-_LEAST_AGREEMENT, _LEAST_AGREEMENT_ON_PIXELS = 0.4, 0.7
+_LEAST_AGREEMENT = 0.4
+_CLEAR_LEAD = 0.02
 _SIDE = 16
 _BLOCK_VALUES = 2**21
 _LONG_SECONDS = 120
@@ -64,9 +65,8 @@ def examine(dataset: Dataset, without_embeddings: str | None) -> Examination:
         labels=dataset.labels[rows],
     )
     judged = replace(dataset, found=found, groups=dataset.groups[rows], train=places)
-    least = _LEAST_AGREEMENT_ON_PIXELS if unexamined else _LEAST_AGREEMENT
-    verdict, names = judge_labels(judged, least), dataset.classes
-    if verdict.agreement < least:
+    verdict, names = _verdict(judged, samples.are_images, not unexamined), dataset.classes
+    if verdict.agreement < _LEAST_AGREEMENT:
         cause = (
             "there are too few distinct images of each class"
             if verdict.unjudged
@@ -82,6 +82,17 @@ def examine(dataset: Dataset, without_embeddings: str | None) -> Examination:
         unjudged = some_of([names[label] for label in verdict.unjudged])
         notes.append(f"Too small or too seldom recognised for their labels to be judged: {unjudged}.")
     return Examination(unexamined, problems, notes, {k: rows[v].tolist() for k, v in verdict.typical.items()})
+
+
+def _verdict(dataset: Dataset, are_images: bool, are_features: bool) -> Verdict:
+    """Embeddings go by folds, and pixels by neighbours. A user's vectors may be either, so both are tried."""
+    verdict = judge_by_folds(dataset, _LEAST_AGREEMENT) if are_features else Verdict(-1)
+    if are_images and are_features:
+        return verdict
+    from imgcls.experiments.audit.neighbours import judge_by_neighbours  # it loads Numba
+
+    other = judge_by_neighbours(dataset, _LEAST_AGREEMENT)
+    return other if other.agreement > verdict.agreement + _CLEAR_LEAD else verdict
 
 
 def _embeddings(samples: Samples) -> NDArray[np.float32]:

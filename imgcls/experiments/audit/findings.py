@@ -1,7 +1,7 @@
 """What an audit gives."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -44,6 +44,19 @@ class Problem:
     @property
     def title(self) -> str:
         return self.kind.replace("_", " ").capitalize()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What one way of judging labels makes of them."""
+
+    agreement: float
+    """Of its answers with the labels: see `agreement_of`."""
+    suspects: dict[int, int] = field(default_factory=dict)
+    """The suggested label of each suspect row, likeliest first."""
+    unjudged: list[int] = field(default_factory=list)
+    """The classes that are too small, or too seldom recognised, for any of their labels to be doubted."""
+    typical: dict[int, list[int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -105,6 +118,24 @@ class Audit:
             "labels_examined": not self.unexamined,
             "manifest": self.manifest and str(self.manifest),
         }
+
+
+def agreement_of(labels: NDArray[np.int64], answers: NDArray[np.int64]) -> float:
+    """Cohen's kappa: 0 by chance, and 1 at best."""
+    chance = np.bincount(labels, minlength=answers.max() + 1)[answers].mean() / len(labels)
+    return float((np.mean(labels == answers) - chance) / max(1 - chance, 1e-9))
+
+
+def best_of_each_class(
+    rows: NDArray[np.intp], labels: NDArray[np.int64], groups: NDArray[np.int64], merits: NDArray[Any]
+) -> dict[int, list[int]]:
+    """Two rows, of different groups."""
+    best: dict[int, dict[int, int]] = {}
+    order = np.argsort(-merits, kind="stable")
+    for label, group, row in zip(*(each[order].tolist() for each in (labels, groups, rows)), strict=True):
+        if len(chosen := best.setdefault(label, {})) < 2:
+            chosen.setdefault(group, row)
+    return {label: list(chosen.values()) for label, chosen in best.items()}
 
 
 def split_counts(found: Collection) -> NDArray[np.intp]:

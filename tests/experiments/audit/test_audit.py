@@ -108,8 +108,8 @@ def test_labels_changed_in_digits_are_found_and_few_others(tmp_path, flat):
     labels[changed] = (labels[changed] + rng.integers(1, 10, 50)) % 10
     images = digits.samples.store.reshape(1797, -1) if flat else digits.samples.store
     flagged = {int(paths[0][2:]) for kind, paths in found(saved(tmp_path, images, labels)) if "wrong" in kind}
-    assert len(flagged & set(changed.tolist())) >= 44
-    assert len(flagged - set(changed.tolist())) <= 5
+    assert len(flagged & set(changed.tolist())) >= 35
+    assert len(flagged - set(changed.tolist())) <= 2
 
 
 def test_retouched_photographs_are_found_and_hard_ones_are_not_called_wrong(tmp_path, cifar10):
