@@ -74,8 +74,11 @@ class Published:
         return f"{hub}/{self.name}/resolve/{self.revision}/{file}"
 
     def _require_hub(self) -> None:
+        import ssl
         from http.client import HTTPException
         from urllib.request import Request, urlopen
+
+        import truststore
 
         if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true"):
             raise self._unavailable("HF_HUB_OFFLINE is set")
@@ -84,7 +87,8 @@ class Published:
         def ask() -> None:
             try:
                 request = Request(self._url("config.json"), headers={"User-Agent": "imgcls"})
-                urlopen(request, timeout=2 * _SECONDS_TO_ANSWER).close()
+                trusted = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # as for the download itself
+                urlopen(request, timeout=2 * _SECONDS_TO_ANSWER, context=trusted).close()
                 problems.clear()
             except (OSError, ValueError, HTTPException) as failure:
                 problems[0] = str(getattr(failure, "reason", failure))
