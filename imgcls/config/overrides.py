@@ -50,6 +50,7 @@ def _forget_source(document: Document, source: str, counts: bool) -> None:
     data = document.content["data"]
     for name in SPLITS if counts else ():
         data.pop(name, None)
+        document.places.pop(f"data.{name}", None)
     crossval = document.content["crossval"]
     if crossval.get("folds") == "holdout":
         del crossval["folds"]

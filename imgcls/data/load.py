@@ -118,7 +118,7 @@ def _mention_groups(dataset: Dataset) -> None:
         kinds += ["named groups"] * (dataset.found.given_groups is not None)
         say(
             f"{len(dataset.groups):,} {'images' if dataset.samples.are_images else 'rows'} form {count:,} "
-            f"groups of up to {sizes.max():,}: {' and '.join(kinds)} stay together in splits and folds."
+            f"group{'s' * (count > 1)} of up to {sizes.max():,}: {' and '.join(kinds)} stay together in splits and folds."
         )
 
 
@@ -129,5 +129,8 @@ def _mention_missing_classes(dataset: Dataset, settings: DataSettings) -> None:
 
     if untrained := lacking(dataset.train):
         say(f"No training rows for {some_of(untrained)}: every row of such a class will count as wrong.")
-    if settings.test != 0 and (untested := lacking(dataset.test)):
-        say(f"No test rows for {some_of(untested)}: the test score will say nothing of such a class.")
+    for split, wanted in (("validation", len(dataset.validation)), ("test", settings.test != 0)):
+        if wanted and (unscored := lacking(dataset.splits[split])):
+            say(
+                f"No {split} rows for {some_of(unscored)}: the {split} score will say nothing of such a class."
+            )

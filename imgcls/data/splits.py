@@ -50,9 +50,8 @@ def seeded_splits(
     keys = group_keys(found, groups)
 
     def first(rows: Rows, split: str) -> Rows:
-        """Any count draws on the classes in proportion."""
-        places = _places(found.labels[rows], np.ones(len(rows)))
-        return _first(rows[np.argsort(places, kind="stable")], getattr(settings, split), split)
+        order = _in_proportion(found.labels[rows], _places(found.labels[rows], np.ones(len(rows))))
+        return _first(rows[order], getattr(settings, split), split)
 
     def cut(split: str) -> tuple[Rows, Rows]:
         count = getattr(settings, split)
@@ -99,6 +98,13 @@ def _places(kinds: NDArray[np.int64], sizes: NDArray[np.float64]) -> NDArray[np.
     return places / totals[kinds]
 
 
+def _in_proportion(kinds: NDArray[np.int64], places: NDArray[np.float64]) -> Rows:
+    """An order of which any beginning holds one of each kind, and then the kinds in proportion."""
+    is_later = np.ones(len(kinds), bool)
+    is_later[np.unique(kinds, return_index=True)[1]] = False
+    return np.lexsort((places, is_later))
+
+
 def _hold_out(
     labels: NDArray[np.int64],
     groups: NDArray[np.int64],
@@ -128,8 +134,10 @@ def _hold_out(
         _give_classes_both_sides(held, order, labels, member_of)
         return held[member_of]
     left = count
-    for group in order[np.argsort(places, kind="stable")].tolist():
-        if sizes[group] <= left:
+    kept = np.zeros(len(sizes), bool)  # the last group of each class, to learn it from
+    kept[order[::-1][np.unique(kinds[order[::-1]], return_index=True)[1]]] = True
+    for group in order[_in_proportion(kinds[order], places)].tolist():
+        if sizes[group] <= left and not kept[group]:
             held[group] = True
             if (left := left - sizes[group]) == 0:
                 break

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from imgcls.config.schema import Config
+from imgcls.core.errors import SettingError
 from imgcls.data.dataset import Dataset
 from imgcls.data.load import load_all_rows
 from imgcls.experiments.crossval.out_of_fold import out_of_fold, usual_folds
@@ -42,8 +43,12 @@ def train_on_all_rows(config: Config, out: Path | None = None, tested: Run | Non
         alike = earlier and (earlier.classes, earlier.shape) == (list(pipeline.classes), pipeline.shape)
         if earlier and earlier.calibration and alike and unchanged:
             return replace(pipeline, calibration=earlier.calibration, track_record=earlier.track_record)
-        with stopwatch.stage("calibration"):
-            return calibrated_on_folds(pipeline, dataset)
+        try:
+            with stopwatch.stage("calibration"):
+                return calibrated_on_folds(pipeline, dataset)
+        except SettingError as failure:  # the model itself is sound, and must not be lost
+            say(f"The model gives no probabilities, for want of folds to calibrate on ({failure.problem})")
+            return pipeline
 
     tested_in = (
         tested and unchanged and (tested.record.tested_in if tested.record.all_rows else str(tested.path))

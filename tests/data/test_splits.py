@@ -195,3 +195,9 @@ def test_components_match_scipy(links):
         coo_array((np.ones(links), tuple(pairs)), (1000, 1000)), directed=False
     )
     assert components(1000, pairs).tolist() == np.unique(expected, return_index=True)[1][expected].tolist()
+
+
+def test_a_small_count_still_reaches_the_rare_classes(tmp_path):
+    np.savez(tmp_path / "set.npz", x=np.arange(1008)[:, None], y=np.repeat(range(3), [1000, 5, 3]))
+    dataset = load(tmp_path / "set.npz", train=4, validation=3, test=10)
+    assert [set(dataset.labels[rows]) for rows in dataset.splits.values()] == [{0, 1, 2}] * 3

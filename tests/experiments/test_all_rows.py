@@ -44,3 +44,12 @@ def test_changed_settings_were_not_tested():
     write_classes(Path("others"), ["ant", "bee", "cat"], 10, seed=1)
     shipped = imgcls.train(tested["run"], {"data.source": "others"}, all_rows=True)
     assert (shipped["tested_in"], len(pipeline_of(shipped).track_record.right)) == (None, 30)
+
+
+def test_a_model_that_cannot_be_calibrated_is_still_saved():
+    assert (
+        pipeline_of(
+            imgcls.train({"data": "pets", "model": {"type": "knn", "k": 55}}, all_rows=True)
+        ).calibration
+        is None
+    )

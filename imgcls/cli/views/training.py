@@ -7,7 +7,7 @@ from imgcls.cli.terminal import fits, show, show_table
 from imgcls.cli.views.scoring import accuracy, headline
 from imgcls.evaluation import tables
 from imgcls.evaluation.metrics import METRIC_NAMES
-from imgcls.evaluation.verdicts import with_interval
+from imgcls.evaluation.verdicts import cautions, with_interval
 
 if TYPE_CHECKING:
     from imgcls.experiments.baseline import Climbed
@@ -21,6 +21,8 @@ def train(result: "Trained") -> None:
         scores = result.validation.headline
         balanced = f"balanced accuracy {with_interval(scores.balanced_accuracy)}"
         show(f"Validation: {accuracy(scores) if scores.metric == 'accuracy' else balanced}", "bold")
+        for caution in cautions(result.validation):
+            show(caution, "yellow")
     show(f"Saved in {result.run.path}")
     if record.all_rows:
         tested = f" Its settings were tested in {record.tested_in}." if record.tested_in else ""

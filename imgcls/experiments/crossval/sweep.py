@@ -13,6 +13,8 @@ from imgcls.config.load import load_config
 from imgcls.config.schema import Config
 from imgcls.core.errors import ConfigError, DivergedError, ImgclsError, SettingError
 from imgcls.data.folds import make_folds
+from imgcls.data.remembered import RememberedRows
+from imgcls.data.settings import NAMED_SETS
 from imgcls.evaluation.answers import HeldOut
 from imgcls.evaluation.metrics import ClassCounts
 from imgcls.evaluation.sweeps import CandidateScore, SweepScores
@@ -42,7 +44,7 @@ def resume(run: Run, config: Config | None = None, scheduler: str | None = None)
     sweep = Sweep.plan(Job.load(load_config(run.config_path), None))
     if config and Sweep.plan(Job.load(config, None)).identity() != sweep.identity():
         raise ConfigError(f"{run.path} was started with other settings. Give --resume alone to use those.")
-    if sweep.job.dataset.fingerprint != run.record.data.fingerprint:
+    if not _has_the_same_rows(run, sweep.job):
         raise ImgclsError(
             f"{sweep.job.config.data.source} has changed since {run.path} was started, so old and new scores "
             f"would not compare. Start again: imgcls crossval {run.config_path}"
@@ -55,6 +57,18 @@ def resume(run: Run, config: Config | None = None, scheduler: str | None = None)
     with open_executor(scheduler) as executor:
         # Folds of an earlier format may have been cut from other rows, so its sweep starts afresh.
         return sweep.finish(run if run.is_current else sweep.create_run(), executor)
+
+
+def _has_the_same_rows(run: Run, job: Job) -> bool:
+    """The fingerprint covers the images and labels. A manifest can also change their splits and groups."""
+    if job.dataset.fingerprint != run.record.data.fingerprint:
+        return False
+    if job.config.data.source in NAMED_SETS or not run.is_current:
+        return True
+    then, now = run.rows(), RememberedRows.of(job.dataset)
+    return all(
+        np.array_equal(getattr(then, name), getattr(now, name)) for name in ("ids", "splits", "groups")
+    )
 
 
 @dataclass(frozen=True)

@@ -220,12 +220,21 @@ def test_an_interrupted_sweep_goes_on_from_where_it_stopped(monkeypatch, cli, cl
     assert "nothing to resume" in cli("crossval", "--resume", "stopped", status=1).stderr
 
 
-def test_a_sweep_is_not_resumed_on_changed_data(monkeypatch):
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"x": noisy_images(np.arange(60) % 3, seed=1)},
+        {"split": ["test"] * 9 + ["train"] * 51},
+        {"groups": np.arange(60) // 2},
+    ],
+    ids=["images", "splits", "groups"],
+)
+def test_a_sweep_is_not_resumed_on_changed_data(monkeypatch, change):
     labels = np.arange(60) % 3
     np.savez("a.npz", x=noisy_images(labels), y=labels)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Folds, "run", lambda *_: 1 / 0)
         imgcls.crossval(sweep({"model.k": [1]}, data="a.npz"), out="stopped")
-    np.savez("a.npz", x=noisy_images(labels, seed=1), y=labels)
+    np.savez("a.npz", **{"x": noisy_images(labels), "y": labels} | change)
     with pytest.raises(ImgclsError, match="has changed"):
         imgcls.crossval(resume="stopped")
