@@ -88,8 +88,9 @@ def evaluate(
     from imgcls.experiments.evaluate import evaluate
     from imgcls.rundir import find_run, newest_run
 
+    gates = Gates(min_accuracy, min_balanced_accuracy, min_recall)
     evaluated = evaluate(newest_run() if run is None else find_run(run), data, overrides, skip_unreadable)
-    return evaluated.gated(Gates(min_accuracy, min_balanced_accuracy, min_recall)).as_dict()
+    return evaluated.gated(gates).as_dict()
 
 
 @public

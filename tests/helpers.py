@@ -1,10 +1,12 @@
 """Small data sets and processes for the tests."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 COMMAND = [sys.executable, "-m", "imgcls"]
@@ -31,6 +33,8 @@ def noisy_images(labels, seed=0, size=16, noise=60):
 def write_classes(folder, classes, count, seed=0, **options):
     """`classes` maps each folder's name to its pattern; a list numbers them in order."""
     classes = classes if isinstance(classes, dict) else {name: n for n, name in enumerate(classes)}
+    if sys.platform == "win32" and re.search(r'[<>:"|?*\x00-\x1f]', "".join(classes)):
+        pytest.skip("needs folder names that Windows forbids")
     for name, pattern in classes.items():
         (folder / name).mkdir(parents=True, exist_ok=True)
         for number, image in enumerate(noisy_images([pattern] * count, seed * 100 + pattern, **options)):

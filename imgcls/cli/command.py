@@ -20,7 +20,8 @@ from imgcls.support.progress import say, saying_once
 _PLUGINS = "imgcls.plugins"
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or point --out or IMGCLS_CACHE_DIR at another disk.",
-    errno.EACCES: "Check its permissions, or point --out or IMGCLS_CACHE_DIR somewhere writable.",
+    errno.EACCES: "Close any program that has it open, check its permissions, or point --out or "
+    "IMGCLS_CACHE_DIR somewhere writable.",
     errno.EROFS: "Point --out or IMGCLS_CACHE_DIR somewhere writable.",
 }
 

@@ -81,7 +81,7 @@ def predict(
 
     \b
     Examples:
-      imgcls predict runs/best new-photos/ --top 3 --csv labels.csv
+      imgcls predict runs/best new-photos/ --top 3 --csv predictions.csv
       imgcls predict runs/best new-photos/ --accuracy 0.99
     """
     from imgcls.experiments.predict import Predictor

@@ -26,7 +26,7 @@ def train(config: str, overrides: tuple[str, ...], out: Path | None, all_rows: b
     Examples:
       imgcls train digits --set model.k=3
       imgcls train softmax --set data.source=photos/
-      imgcls train baseline --all-rows
+      imgcls train runs/best --all-rows
     """
     from imgcls.experiments.requests import train
 

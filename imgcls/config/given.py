@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,7 @@ from numpy.typing import NDArray
 from imgcls.core.errors import ConfigError
 from imgcls.data.dataset import SPLITS
 from imgcls.data.settings import DataSettings
-from imgcls.support.cache import cache_dir, content_key
-from imgcls.support.files import whole_file
+from imgcls.support.cache import content_key, derived_file
 
 _SOURCE_KEYS = ("data", "data.source")
 
@@ -92,8 +92,9 @@ def _saved(named: Mapping[str, Any]) -> str:
         for name, a in arrays.items()
         for part in (f"{name} {a.dtype} {a.shape}", a.ravel().view(np.uint8))
     )
-    path = cache_dir() / "arrays" / f"{content_key(*parts)[:16]}.npz"
-    if not path.exists():
-        with whole_file(path) as partial, partial.open("wb") as file:
-            np.savez(file, **dict[str, Any](arrays))
-    return str(path)
+    size = sum(array.nbytes for array in arrays.values())
+    return str(
+        derived_file(
+            f"given-{content_key(*parts)[:16]}.npz", size, partial(np.savez, **dict[str, Any](arrays))
+        )
+    )

@@ -10,6 +10,7 @@ from imgcls.config.grid import checked_config
 from imgcls.config.normalise import normalise
 from imgcls.config.overrides import Overrides, apply_overrides
 from imgcls.config.presets import presets
+from imgcls.config.resolved import without_filled_in
 from imgcls.config.schema import Config
 from imgcls.config.suggestions import suggest
 from imgcls.core.errors import ConfigError
@@ -26,7 +27,7 @@ def load_config(source: ConfigSource, overrides: Overrides = (), name: str | Non
         document, base = Document(plain(source), "the config"), Path.cwd()
     else:
         path = _find(str(source))
-        document, base, name = _read(path), path.parent, name or path.stem
+        document, base, name = _read(path, changing=bool(overrides)), path.parent, name or path.stem
     normalise(document, base)
     apply_overrides(document, overrides)
     try:
@@ -65,7 +66,7 @@ def _find(source: str) -> Path:
     raise ConfigError(f"{source} is neither a file nor a preset. {suggest(path.stem, presets())}")
 
 
-def _read(path: Path) -> Document:
+def _read(path: Path, changing: bool) -> Document:
     if path.stat().st_size > MAX_BYTES:
         raise ConfigError(
             f"{path} is over {MAX_BYTES // 1024} kB, the limit for a config. Is it the right file?"
@@ -77,4 +78,6 @@ def _read(path: Path) -> Document:
         )
     if run := Run.owning(path):
         content = run.upgraded(content)
+        if changing and (given := run.given_keys(path)):
+            content = without_filled_in(content, given)
     return Document(content, str(path), places)

@@ -13,6 +13,8 @@ from imgcls.core.settings import Settings
 from imgcls.models.base import Model
 from imgcls.pipeline.recipe import Recipe
 
+_SECTIONS = ("data", "preprocessing", "model", "crossval")
+
 
 class _Dumper(yaml.SafeDumper):
     """Writes as people do: a key to a line, and lists in brackets."""
@@ -51,6 +53,19 @@ def resolved_yaml(config: Config, recipes: Sequence[Recipe], grid: Grid, swept: 
         | {"grid": {key: _typed(list(values)) for key, values in grid.items()}},
     }
     return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+def given_keys(config: Config) -> list[str]:
+    return [f"{section}.{name}" for section in _SECTIONS for name in config.document.content[section]]
+
+
+def without_filled_in(content: dict[str, Any], given: Sequence[str]) -> dict[str, Any]:
+    """A saved config as the user gave it, so that what imgcls chose cannot overrule a new setting."""
+    kept = {".".join(key.split(".")[:2]) for key in (*given, "data.image_size", "crossval.grid")}
+    return content | {
+        section: {name: value for name, value in content[section].items() if f"{section}.{name}" in kept}
+        for section in _SECTIONS
+    }
 
 
 def _common(sections: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """From a source to the labelled rows that a command works on."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,9 +38,9 @@ def load_all_rows(settings: DataSettings) -> Dataset:
     found = read_source(settings)
     skipped = _skipped(found, settings, "--set data.skip_unreadable=true")
     if len(found.classes) < 2:
-        inner = Path(settings.source, found.classes[0])
-        remedy = f"Did you mean {inner}?" if inner.is_dir() else "A classifier needs at least two."
-        raise ImgclsError(f"{settings.source} has only one class, {found.classes[0]}. {remedy}")
+        raise ImgclsError(
+            f"{settings.source} has only one class, {found.classes[0]}. A classifier needs at least two."
+        )
     none = np.empty(0, np.intp)
     dataset = Dataset(found, *groups_of(found, settings), none, none, none, skipped).all_training()
     _mention_groups(dataset)
@@ -48,10 +48,13 @@ def load_all_rows(settings: DataSettings) -> Dataset:
 
 
 def load_labelled(
-    settings: DataSettings, shape: tuple[int, ...], decoding: Decoding | None = None
+    settings: DataSettings,
+    shape: tuple[int, ...],
+    decoding: Decoding | None = None,
+    classes: Sequence[str] = (),
 ) -> Dataset:
     """Data to score a run on, decoded as the run's own was. `test` is its test split, or else all of it."""
-    found = read_source(settings, shape, decoding)
+    found = read_source(settings, shape, decoding, classes)
     skipped = _skipped(found, settings, "--skip-unreadable")
     every = np.arange(len(found.labels))
     test = every[found.splits == TEST] if (found.splits == TEST).any() else every
@@ -118,7 +121,8 @@ def _mention_groups(dataset: Dataset) -> None:
         kinds += ["named groups"] * (dataset.found.given_groups is not None)
         say(
             f"{len(dataset.groups):,} {'images' if dataset.samples.are_images else 'rows'} form {count:,} "
-            f"group{'s' * (count > 1)} of up to {sizes.max():,}: {' and '.join(kinds)} stay together in splits and folds."
+            f"{'groups' if count > 1 else 'group'} of up to {sizes.max():,}: {' and '.join(kinds)} stay "
+            "together in splits and folds."
         )
 
 
@@ -131,6 +135,4 @@ def _mention_missing_classes(dataset: Dataset, settings: DataSettings) -> None:
         say(f"No training rows for {some_of(untrained)}: every row of such a class will count as wrong.")
     for split, wanted in (("validation", len(dataset.validation)), ("test", settings.test != 0)):
         if wanted and (unscored := lacking(dataset.splits[split])):
-            say(
-                f"No {split} rows for {some_of(unscored)}: the {split} score will say nothing of such a class."
-            )
+            say(f"No {split} rows for {some_of(unscored)}: that score will say nothing of such a class.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from imgcls.core.errors import ConfigError
 from imgcls.data.notices import some_of
 from imgcls.evaluation.scores import Evaluation
 
@@ -12,6 +13,11 @@ class Gates:
     balanced_accuracy: float | None = None
     recall: float | None = None
     """For every class."""
+
+    def __post_init__(self) -> None:
+        for name, least in vars(self).items():
+            if least is not None and not 0 <= least <= 1:
+                raise ConfigError(f"min_{name} needs a fraction such as 0.85, not {least}.")
 
     def __bool__(self) -> bool:
         return any(least is not None for least in vars(self).values())

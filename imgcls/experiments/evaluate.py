@@ -62,7 +62,10 @@ def evaluate(
         source, dataset, remembered = own.source, own.dataset, own.remembered
     else:
         settings = _settings_for(data, overrides, run).model_copy(update={"skip_unreadable": skip_unreadable})
-        source, dataset = settings.source, load_labelled(settings, pipeline.shape, pipeline.decoding)
+        source, dataset = (
+            settings.source,
+            load_labelled(settings, pipeline.shape, pipeline.decoding, pipeline.classes),
+        )
         remembered = remembered_rows(run, pipeline.decoding)
     if not len(dataset.test):
         raise ImgclsError(f"{source} has no test rows for this run. Name some labelled images with --data.")

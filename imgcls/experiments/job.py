@@ -1,6 +1,6 @@
 """What every command that makes a run starts with: a config, its data, and then the run's folder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 
 from imgcls import plugins
 from imgcls.config.grid import Grid
-from imgcls.config.resolved import resolved_yaml
+from imgcls.config.resolved import given_keys, resolved_yaml
 from imgcls.config.schema import Config
 from imgcls.core.decoding import Decoding
 from imgcls.data.dataset import Dataset
@@ -68,9 +68,13 @@ class Job:
         return resolved_yaml(used, recipes, grid, swept)
 
     def create_run(
-        self, command: Literal["train", "crossval", "bench"], config_text: str, **more: Any
+        self,
+        command: Literal["train", "crossval", "bench"],
+        config_text: str,
+        swept: Iterable[str] = (),
+        **more: Any,
     ) -> Run:
-        """`more` holds further fields of the run's record."""
+        """`swept` names the keys of a sweep's grid, and `more` holds further fields of the run's record."""
         config, dataset = self.config, self.dataset
         rows = np.concatenate(list(dataset.splits.values()))
         groups = len(np.unique(dataset.groups[rows]))
@@ -89,6 +93,7 @@ class Job:
             model=config.model.type,
             data=data,
             metric=self.metric,
+            given=[*given_keys(config), *swept],
             plugins=list(plugins.SOURCES),
             started=datetime.now(UTC),
             **more,

@@ -21,7 +21,7 @@ def runs_in(root: Path = RUNS) -> list[Path]:
     folders = run_folders(root)
     if (root / BASELINE_FILE).is_file():
         return [folder for folder in folders if (folder / RUN_FILE).is_file()]
-    return [run for folder in folders for run in (runs_in(folder) if _is_ours(folder) else [folder])]
+    return [run for folder in folders for run in (runs_in(folder) if _holds_runs(folder) else [folder])]
 
 
 def find_folder(name: str | Path) -> Path:
@@ -91,6 +91,10 @@ def _later_failure(newest: Run | Baseline, entries: list[Run | Baseline]) -> str
 
 def _is_ours(folder: Path) -> bool:
     return (folder / RUN_FILE).is_file() or (folder / BASELINE_FILE).is_file()
+
+
+def _holds_runs(folder: Path) -> bool:
+    return _is_ours(folder) or any(map(_is_ours, run_folders(folder)))
 
 
 def _entries() -> list[Run | Baseline]:

@@ -88,6 +88,10 @@ class Record(Progress):
     """Whether it was fitted on every labelled image, and so has no test rows."""
     tested_in: str | None = None
     """For such a run, the run whose settings it took, which has them."""
+    given: list[str] = []
+    """The dotted keys that the user set. imgcls filled in the others."""
+    configs: dict[str, int] = {}
+    """The CRC-32 of each config as it was written."""
     plugins: list[str] = []
     """The plug-in files that were loaded. They are only ever named, never loaded from here."""
     versions: dict[str, str] = {}

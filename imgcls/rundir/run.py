@@ -4,6 +4,7 @@ import json
 import platform
 import shutil
 import sys
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -76,7 +77,7 @@ class Run:
     @classmethod
     def create(cls, record: Record, config_text: str, out: Path | None) -> "Run":
         run = cls(claim(out, "config.yaml") if out else new_folder(record.name), record)
-        write_text(run.config_path, config_text)
+        run._save_config(run.config_path, config_text)
         return run
 
     @classmethod
@@ -142,7 +143,21 @@ class Run:
             return migration.settings(config) if self.record.format == 1 else config
 
     def save_model_config(self, text: str) -> None:
-        write_text(self.best_config_path if self.record.command == "crossval" else self.config_path, text)
+        self._save_config(
+            self.best_config_path if self.record.command == "crossval" else self.config_path, text
+        )
+
+    def _save_config(self, path: Path, text: str) -> None:
+        write_text(path, text)
+        self.record.configs[path.name] = zlib.crc32(path.read_bytes())
+
+    def given_keys(self, config: Path) -> list[str] | None:
+        """The keys of this config that the user set. None if that is unknown, as once it has been edited."""
+        return (
+            self.record.given
+            if self.record.configs.get(config.name) == zlib.crc32(config.read_bytes())
+            else None
+        )
 
     def save_rows(self, rows: RememberedRows) -> None:
         names = np.frombuffer(json.dumps(rows.names).encode(), np.uint8)

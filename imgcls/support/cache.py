@@ -24,6 +24,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from imgcls.core.errors import ConfigError, ImgclsError
+from imgcls.support.files import whole_file
 from imgcls.support.resources import require_disk
 
 Arrays = dict[str, NDArray[Any]]
@@ -128,6 +129,18 @@ def write_bundle(path: Path, blocks: Blocks, size: int) -> Arrays:
     return arrays
 
 
+def derived_file(name: str, size: int, write: Callable[[BinaryIO], object]) -> Path:
+    """An .npz file of about `size` bytes, written once and evicted as bundles are."""
+    path = _derived_dir() / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _make_room(size)
+        with whole_file(path) as partial, partial.open("wb") as file:
+            write(file)
+    path.with_suffix(".seen").touch()
+    return path
+
+
 def remove_bundle(path: Path) -> None:
     with suppress(OSError):  # Windows keeps a file that is mapped; it goes another time
         path.unlink(missing_ok=True)
@@ -166,7 +179,7 @@ def _is_abandoned(folder: Path, machine: str) -> bool:
 def _make_room(size: int) -> None:
     """Delete the least recently used derived bundles, until `size` more bytes fit the limit and the disk."""
     sizes = {}
-    for path in _derived_dir().glob("*.bundle"):
+    for path in (*_derived_dir().glob("*.bundle"), *_derived_dir().glob("*.npz")):
         with suppress(OSError):
             sizes[path] = path.stat().st_size
     held, free = sum(sizes.values()), shutil.disk_usage(cache_dir()).free

@@ -14,8 +14,10 @@ from imgcls.support.cache import cache_dir
 
 
 def require_replaceable(path: Path) -> None:
-    if path.is_dir():
-        raise ConfigError(f"{path} is a folder. Name a file to write.")
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        raise ConfigError(
+            f"{path} is a folder, a link or a device, which writing would replace. Name a file."
+        )
     if path.is_file() and path.stat().st_size and not _note_of(path).exists():
         raise ConfigError(
             f"{path} exists, and imgcls did not write it as it is now. Choose another name, or remove it."

@@ -43,6 +43,7 @@ _YAML_WORDS = {
     "to false": "to False",
     "to null": "to None",
 }
+_SAVED_ARRAYS = re.compile(r"\S*given-[0-9a-f]{16}\.npz")
 _SECTION = re.compile(r"under `(\w+):`")
 _IN_A_FILE = re.compile(r"\.ya?ml, line \d")
 
@@ -66,7 +67,7 @@ def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
 def in_python(message: str) -> str:
     """Flags become arguments. YAML's words become Python's, unless the line is about a YAML file."""
-    lines = _FLAGS.sub(_argument, message).split("\n")
+    lines = _FLAGS.sub(_argument, _SAVED_ARRAYS.sub("the data", message)).split("\n")
     for number, line in enumerate(lines):
         if not _IN_A_FILE.search(line):
             for words, instead in _YAML_WORDS.items():

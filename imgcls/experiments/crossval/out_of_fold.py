@@ -1,11 +1,14 @@
 """Out-of-fold predictions of one recipe, for whatever needs them outside a sweep."""
 
+import math
+
 import numpy as np
 
 from imgcls.core.errors import DivergedError
 from imgcls.data.dataset import Dataset
 from imgcls.data.folds import make_folds
 from imgcls.evaluation.answers import HeldOut
+from imgcls.evaluation.metrics import balanced_weights, is_imbalanced
 from imgcls.experiments.crossval.tasks import Folds, FoldTask
 from imgcls.pipeline.recipe import Recipe
 from imgcls.support.progress import progress
@@ -24,7 +27,10 @@ def usual_fold_count(dataset: Dataset) -> int:
 def enough_folds(dataset: Dataset, count: int, rows: int = ENOUGH_SCORED_ROWS) -> int:
     """How many of `count` folds hold `rows` between them; with over a hundred classes, fewer rows do."""
     rows = min(rows, max(1, _ENOUGH_SCORES // len(dataset.classes)))
-    return min(count, -(-rows * count // len(dataset.train)))
+    labels = dataset.labels[dataset.train]
+    # Where every class counts alike, the small ones limit what the rows are worth.
+    worth = len(labels) / (np.mean(balanced_weights(labels) ** 2) if is_imbalanced(labels) else 1)
+    return min(count, math.ceil(rows * count / worth))
 
 
 def usual_folds(dataset: Dataset, seed: int, every_row: bool = True) -> Folds:

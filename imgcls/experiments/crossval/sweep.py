@@ -98,7 +98,9 @@ class Sweep:
         return [recipe.key for recipe in self.recipes], self.job.metric, self._folds_fingerprint()
 
     def create_run(self) -> Run:
-        return self.job.create_run("crossval", self.job.config_text(self.recipes, self.grid, swept=True))
+        return self.job.create_run(
+            "crossval", self.job.config_text(self.recipes, self.grid, swept=True), self.grid
+        )
 
     def finish(self, run: Run, executor: Executor) -> Trained:
         job = self.job

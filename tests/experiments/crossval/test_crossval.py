@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -238,3 +239,17 @@ def test_a_sweep_is_not_resumed_on_changed_data(monkeypatch, change):
     np.savez("a.npz", **{"x": noisy_images(labels), "y": labels} | change)
     with pytest.raises(ImgclsError, match="has changed"):
         imgcls.crossval(resume="stopped")
+
+
+def test_what_imgcls_chose_for_a_run_does_not_overrule_a_new_setting():
+    def saved(run):
+        return yaml.safe_load(Path(run, "config.yaml").read_text())["model"]
+
+    first = imgcls.train({"data": {"source": "digits", "train": 200}, "model": "softmax"})["run"]
+    assert saved(imgcls.train(first, {"model.reg_factor": 10})["run"])["reg"] == pytest.approx(
+        10 * saved(first)["reg"]
+    )
+    assert saved(imgcls.train(first, {"model.batch_size": 50})["run"])["solver"] == "momentum"
+    config = Path(first, "config.yaml")
+    config.write_text(config.read_text().replace("penalty: l2", "penalty: l1"))
+    assert saved(imgcls.train(first, {"seed": 1})["run"])["penalty"] == "l1"

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from imgcls.experiments.export import classifiers
 from imgcls.features.embedding.runtime import open_session
 from imgcls.models.knn import Knn
 from tests.backbones import own_network, tiny_dinov2
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs links, and quotes in folder names")
 
 CLASSES = ['"quoted", <b>', "plain", "猫"]
 EMBEDDING = {"type": "embedding", "model": "dinov2", "size": 28}
