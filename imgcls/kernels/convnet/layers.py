@@ -54,6 +54,10 @@ class Gradient(NamedTuple):
     bias: Floats
     moments: Floats
 
+    @classmethod
+    def room_for(cls, layer: Layer) -> "Gradient":
+        return cls(*map(np.empty_like, (layer.weights, layer.bias, layer.moments)))
+
 
 class _Maps(NamedTuple):
     """The shapes, for one image, of a layer's input and of its convolution's output; and how to walk them."""
@@ -115,18 +119,17 @@ class Workspace:
         pool_all(self._x[-1][:count], self._maps[-1].size, features, self.last_winners)
         return features
 
-    def backward(self, dfeatures: Floats) -> list[Gradient]:
-        """Each layer's gradient, from that of what `forward` has just given in training."""
-        count, gradients = len(dfeatures), []
+    def backward(self, dfeatures: Floats, gradients: Sequence[Gradient]) -> None:
+        """Fill in each layer's gradient, from that of what `forward` has just given in training."""
+        count = len(dfeatures)
         pool_all_backward(dfeatures, self.last_winners, self._maps[-1].size, self._dx[-1][:count])
         for n, (layer, maps) in reversed(list(enumerate(zip(self._layers, self._maps, strict=True)))):
             x, z = self._x[n][:count], self._z[n][:count]
-            dw, sums = np.empty_like(layer.weights), np.zeros((2, layer.outputs), np.float32)
+            dw, sums = gradients[n].weights, np.zeros((2, layer.outputs), np.float32)
             activate_backward(z, maps.size, self._moments[n], layer.bias, self._dx[n + 1], sums)
             room = self._v[n], self._m[n], self._sums[n]
             convolve_backward(x, layer.turned, z, self.winners[n], self._dx[n], dw, _BLOCK, *room)
-            gradients.append(Gradient(dw, sums[0], self._moments[n]))
-        return gradients[::-1]
+            gradients[n].bias[:], gradients[n].moments[:] = sums[0], self._moments[n]
 
 
 def _sharing_memory(shapes: Sequence[tuple[int, ...]]) -> list[Floats]:

@@ -22,7 +22,7 @@ from imgcls.support.threads import map_threads, single_threaded_blas, spans
 
 _WHITENING_PIXELS = 2**19
 _WHITENING_FLOOR = 5e-4  # of the pixels' variance: fainter directions are not raised to full strength
-_PREDICTION_PIXELS = 2**14  # that a thread takes through the net at a time
+_PREDICTION_PIXELS = 2**15  # that a thread takes through the net at a time
 _LAYER_ARRAYS = ("weights", "bias", "moments")
 
 
@@ -73,14 +73,21 @@ class Network:
         }
         return {"shape": np.array(self.shape), "whitening": self.whitening, **of_layers, "head": self.head}
 
-    def learn(self, x: Matrix, views: NDArray[np.int64], targets: Targets) -> Lesson:
-        """The loss on one view of each image, and its gradient. Batch norm sees these images together."""
+    def learn(
+        self, x: Matrix, views: NDArray[np.int64], targets: Targets, layers: list[Gradient] | None = None
+    ) -> Lesson:
+        """The loss on one view of each image, and its gradient. Batch norm sees these images together.
+
+        `layers` are an earlier lesson's, to write over: fresh memory is slower.
+        """
+        layers = layers or [Gradient.room_for(layer) for layer in self.layers]
         with self._workspace(len(x)) as space:
             features = space.forward(self._images(x), views, training=True)
             scores = features @ self.head
             loss, dscores = targets.loss(scores)
             correct = int(np.count_nonzero(scores.argmax(axis=1) == targets.labels))
-            return Lesson(loss, correct, features.T @ dscores, space.backward(dscores @ self.head.T))
+            space.backward(dscores @ self.head.T, layers)
+            return Lesson(loss, correct, features.T @ dscores, layers)
 
     def scores(self, x: Matrix, views: NDArray[np.int64]) -> Floats:
         """Rows × classes: the mean of the scores of each image's `views`."""

@@ -7,6 +7,8 @@ shards' gradients are added in order, the number of threads changes nothing.
 
 import math
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,22 +51,24 @@ class Learner:
         self._filters = [Muon(layer.weights, learning_rate, _MUON_MOMENTUM) for layer in net.layers]
         self._biases = [Nesterov(layer.bias, _BIAS_RATE * gentle, _MOMENTUM, _DECAY) for layer in net.layers]
         self._head = Nesterov(net.head, _HEAD_RATE * gentle / width, _MOMENTUM, _DECAY)
+        self._lessons: list[Lesson] = []
 
     def step(self, x: Matrix, views: NDArray[np.int64], targets: Targets, pace: float) -> tuple[float, float]:
         """Learn from one batch. Returns its mean loss and its accuracy, before the step."""
 
         def learn(shard: slice) -> Lesson:
-            return self.net.learn(x.select(shard), views[shard], targets.select(shard))
+            used = self._lessons[shard.start // SHARD].layers if self._lessons else None
+            return self.net.learn(x.select(shard), views[shard], targets.select(shard), used)
 
         def update(number: int) -> None:
             layer, shards = self.net.layers[number], (lesson.layers[number] for lesson in lessons)
-            dweights, dbias, moments = (sum(parts[1:], parts[0]) for parts in zip(*shards, strict=True))
+            dweights, dbias, moments = (reduce(iadd, parts) for parts in zip(*shards, strict=True))
             self._filters[number].step(dweights, pace)
             self._biases[number].step(dbias, pace)
             layer.moments += (1 - _MOMENTS_KEPT) * (moments / len(lessons) - layer.moments)
             layer.refresh()
 
-        lessons = map_threads(learn, spans(len(x), SHARD))
+        self._lessons = lessons = map_threads(learn, spans(len(x), SHARD))
         map_threads(update, reversed(range(len(self.net.layers))))
         self._head.step(np.sum([lesson.head for lesson in lessons], axis=0), pace)
         loss, correct = sum(lesson.loss for lesson in lessons), sum(lesson.correct for lesson in lessons)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from imgcls.kernels.convnet.layers import Layer, Workspace
+from imgcls.kernels.convnet.layers import Gradient, Layer, Workspace
 from imgcls.reference import convolution as plain
 
 CASES = {
@@ -79,9 +79,10 @@ def assert_close(tuned, expected):
 def test_training_gives_the_plain_layers_features_moments_and_gradients(case):
     layers, whitening, images, views, dfeatures = random_net(*CASES[case])
     space = Workspace(layers, whitening, images.shape[1:], len(images))
+    gradients = [Gradient.room_for(layer) for layer in layers]
     for scale in (100, 1):  # what an earlier pass leaves behind must not matter
         features = space.forward(images * scale, views, training=True)
-        gradients = space.backward(dfeatures)
+        space.backward(dfeatures, gradients)
 
     x, steps = plain_forward(layers, plain_whitening(images, views, whitening), training=True)
     assert_close(features, x.max(axis=(1, 2)))
