@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -21,7 +21,6 @@ _FLAG_WORDS = {
 }
 AUDIT_HEADINGS = frozenset({"suggestedlabel", "problem"})
 """What `check --manifest` writes beside the data's own columns."""
-_ID_WORDS = frozenset({"id", "ids", "name", "image", "img", "file", "photo", "picture", "imageid", "code"})
 _MEASURES = frozenset({"width", "height", "size", "x", "y", "w", "h", "xmin", "ymin", "xmax", "ymax", "fold"})
 _MEASURES |= {"kfold", "index", "unnamed"}
 _GRADES = 11
@@ -92,46 +91,6 @@ def shown(sheet: Sheet) -> str:
     return f"Its headings are {', '.join(headings[:_HEADINGS_SHOWN])}{more}."
 
 
-def file_columns(sheet: Sheet, settings: DataSettings, finds: Callable[[Sequence[str]], bool]) -> list[int]:
-    """The columns that could hold the files: by heading, else by suffix, else as ids of files that exist."""
-    if (place := named_column(sheet, "path", settings)) is not None:
-        return [place]
-    filled = [[cell for cell in cells[:1000] if cell] for cells in sheet.columns]
-    places = [n for n, cells in enumerate(filled) if 2 * sum(map(has_image_suffix, cells)) > len(cells)]
-    if len(places) > 1:
-        places = [n for n in places if not vocabulary.names_truth(sheet.headings[n])] or places
-        places = [n for n in places if finds(filled[n])] or places
-    if not places:
-        places = [n for n, cells in enumerate(filled) if _may_be_ids(sheet, n, cells) and finds(cells)]
-    return list({tuple(filled[place]): place for place in reversed(places)}.values())[::-1]
-
-
-def _may_be_ids(sheet: Sheet, place: int, cells: list[str]) -> bool:
-    """Any column of numbers matches numbered files, so there the heading or the place must agree."""
-    heading = vocabulary.plain(sheet.headings[place])
-    if any(heading in vocabulary.HEADINGS[role] for role in ("label", "split", "group")):
-        return False
-    if 2 * sum(map(str.isdecimal, cells)) < len(cells):
-        return True
-    named = bool(_ID_WORDS & set(vocabulary.words(sheet.headings[place])))
-    return 2 * len(set(cells)) > len(cells) and (
-        named if sheet.header_line else place == 0 and len(cells) > 2
-    )
-
-
-def file_column(sheet: Sheet, settings: DataSettings, finds: Callable[[Sequence[str]], bool]) -> int:
-    places = file_columns(sheet, settings, finds)
-    if len(places) > 1:
-        raise _choice(sheet, "path", [sheet.headings[place] for place in places])
-    if not places:
-        raise ImgclsError(
-            f"{sheet.path}: no column names image files that can be found. {shown(sheet)} "
-            f"Name the column with {setting('columns.path', 'HEADING')}, "
-            f"or the files' folder with {setting('images', 'FOLDER')}"
-        )
-    return places[0]
-
-
 def find_roles(sheet: Sheet, path: int | None, settings: DataSettings, usual: Sequence[str] = ()) -> Roles:
     """`usual` are the headings of the label in a manifest of the same set."""
     split, group = (named_column(sheet, role, settings) for role in ("split", "group"))
@@ -140,7 +99,7 @@ def find_roles(sheet: Sheet, path: int | None, settings: DataSettings, usual: Se
     if split is None and settings.layout != "literal" and not (settings.columns and settings.columns.split):
         splits = [place for place in free if _holds_splits(sheet, place)]
         if len(splits) > 1:
-            raise _choice(sheet, "split", [sheet.headings[place] for place in splits])
+            raise column_choice(sheet, "split", [sheet.headings[place] for place in splits])
         if splits and (labels or len(free) > 1 or _flagged_split(sheet, splits[0]) is None):
             free.remove(split := splits[0])
     if not labels and not settings.label_pattern:
@@ -188,7 +147,9 @@ def _only_candidate(sheet: Sheet, free: list[int]) -> list[int]:
         if len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True))):
             return min(readings, key=lambda places: "".join(sheet.columns[places[0]]).isdecimal())
     if len(readings) > 1:
-        raise _choice(sheet, "label", [",".join(sheet.headings[p] for p in places) for places in readings])
+        raise column_choice(
+            sheet, "label", [",".join(sheet.headings[p] for p in places) for places in readings]
+        )
     return readings[0] if readings else []
 
 
@@ -207,7 +168,7 @@ def _may_be_labels(sheet: Sheet, place: int) -> bool:
     )
 
 
-def _choice(sheet: Sheet, role: str, headings: list[str]) -> ImgclsError:
+def column_choice(sheet: Sheet, role: str, headings: list[str]) -> ImgclsError:
     return choice_between(
         f"{sheet.path}: several columns could be the {role}. {shown(sheet)} Choose:",
         [(f"for {heading}", setting(f"columns.{role}", heading)) for heading in headings],
@@ -264,5 +225,7 @@ def mention_unused(name: str, unused: Sequence[str], has_groups: bool) -> None:
     subjects = [heading for heading in unused if vocabulary.names_subject(heading)]
     options = " or ".join(setting("columns.group", heading) for heading in subjects or ["HEADING"])
     advice = "" if has_groups and not subjects else f" To keep related images in one split: {options}"
+    if flags := [heading for heading in unused if vocabulary.split_named(heading) is not None]:
+        advice += f" If {flags[0]} marks a split: {setting('columns.split', flags[0])}"
     more = ", …" if len(unused) > _HEADINGS_SHOWN else "."
     say(f"{name}: columns not used: {', '.join(unused[:_HEADINGS_SHOWN])}{more}{advice}")

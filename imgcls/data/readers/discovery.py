@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from imgcls.core.errors import ImgclsError
 from imgcls.data.dataset import TRAIN
 from imgcls.data.notices import choice_between, setting
 from imgcls.data.readers import columns, vocabulary
+from imgcls.data.readers.file_columns import file_columns
 from imgcls.data.readers.folders import folders_of
 from imgcls.data.readers.locate import Locator, split_of_path
 from imgcls.data.readers.manifest import MANIFEST_SUFFIXES, Manifest, read_manifest
@@ -43,7 +43,7 @@ def lists_of_images(others: Sequence[str], locator: Locator, settings: DataSetti
         try:
             sheet = peek_at_sheet(path, settings) if path.is_file() else None
             if sheet and sheet.lines and not _is_output(sheet):
-                places = columns.file_columns(sheet, settings, partial(locator.finds, path))
+                places = file_columns(sheet, locator, settings)
                 if any(locator.finds(path, sheet.columns[place]) for place in places):
                     found.append(sheet)
         except (ImgclsError, OSError):
@@ -123,15 +123,10 @@ def _are_two_splits(root: Path, one: Manifest, other: Manifest) -> bool:
 
 def _holds_placeholders(root: Path, manifest: Manifest) -> bool:
     """A competition's test list gives every image the same label."""
-    many = len(manifest.labels) >= _PLACEHOLDER_ROWS
-    return many and bool(_named_split(root, manifest)) and len(set(manifest.labels)) == 1
+    alike = len(manifest.labels) >= _PLACEHOLDER_ROWS and len(set(manifest.labels)) == 1
+    return alike and TRAIN not in _implied_splits(root, manifest)
 
 
 def _implied_splits(root: Path, manifest: Manifest) -> list[int]:
-    if (split := _named_split(root, manifest)) is not None:
-        return [split] * len(manifest.names)
-    folders = folders_of(manifest.names)
-    parts = {path: path.split("/") for path in set(folders)}
-    named = vocabulary.splits_among(set().union(*parts.values()) - set(manifest.labels))
-    split_of = {path: next((named[part] for part in parts[path] if part in named), TRAIN) for path in parts}
-    return [split_of[path] for path in folders]
+    split = _named_split(root, manifest)
+    return manifest.folder_splits() if split is None else [split] * len(manifest.names)

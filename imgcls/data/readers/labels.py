@@ -14,6 +14,7 @@ from imgcls.data.settings import DataSettings
 
 _NUMBER = re.compile(r"([+-]?\d{1,30})(?:[.,](?=\d)(\d*?)0*)?")
 _RARE = 0.1
+_SPREADSHEET_ERRORS = frozenset({"#N/A", "#REF!", "#VALUE!", "#NAME?"})
 _GUARDED_FORMULA = re.compile(r"'(?=[\t\r]|\s*[=+\-@＝＋－＠])")
 _ONE_CLASS = "imgcls gives each image one class."
 
@@ -32,6 +33,7 @@ def labels_in(sheet: Sheet, places: list[int], settings: DataSettings) -> list[s
         return _from_one_hot(sheet, places)
     labels = cells_in(sheet, places[0], settings)
     if not _as_written(settings):
+        labels = ["" if label in _SPREADSHEET_ERRORS else label for label in labels]
         _refuse_combinations(sheet, places[0], labels)
     return labels
 

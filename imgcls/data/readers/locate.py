@@ -32,6 +32,9 @@ class Locator:
         self.root = root
         self._given = None if images_setting is None else self._prefix(_images_folder(root, images_setting))
         self._images = images if self._given is None else None
+        # Beside a folder's own list of images, a file must have the one name that it has there.
+        roots = "|".join(re.escape(each.as_posix()) for each in (root, root.resolve()))
+        self._detour = None if images is None else re.compile(rf"^(?:{roots})/+|(?<![^/])\./+|(?<=[^/]/)/+")
 
     def finds(self, manifest: Path, cells: Sequence[str]) -> bool:
         """Whether most of these cells name images."""
@@ -51,7 +54,8 @@ class Locator:
                 return self._chosen(manifest, own, names, matches, labels, splits)
             start = self._start_for(names, further)
         start = own if start is None else start
-        return [name if name.isascii() and not start else self._spelt(start, name) for name in names]
+        files = [name if name.isascii() and not start else self._spelt(start, name) for name in names]
+        return [self._detour.sub("", name) or name for name in files] if self._detour else files
 
     def _prefix(self, folder: Path) -> str:
         inside = folder.is_relative_to(self.root) or folder == self.root.parent

@@ -10,7 +10,9 @@ from imgcls.core.errors import ImgclsError
 from imgcls.data.dataset import TRAIN
 from imgcls.data.notices import NoLabelsError, choice_between, mention_left_out, setting, some_of
 from imgcls.data.readers import columns, patterns, vocabulary
+from imgcls.data.readers.file_columns import file_column
 from imgcls.data.readers.file_list import Listing
+from imgcls.data.readers.folders import folders_of
 from imgcls.data.readers.labels import cells_in, checked_labels, labels_in
 from imgcls.data.readers.locate import Locator
 from imgcls.data.readers.sheet import Sheet, read_sheet
@@ -39,6 +41,16 @@ class Manifest:
     def label_headings(self) -> list[str]:
         return [self.sheet.headings[place] for place in self.roles.labels]
 
+    def folder_splits(self) -> list[int]:
+        """The split that each file's folders name, unless they name its class."""
+        folders = folders_of(self.names)
+        parts = {path: path.split("/") for path in set(folders)}
+        named = vocabulary.splits_among(set().union(*parts.values()) - set(self.labels))
+        split_of = {
+            path: next((named[part] for part in parts[path] if part in named), TRAIN) for path in parts
+        }
+        return [split_of[path] for path in folders]
+
     def inferences(self) -> list[str]:
         """What the headings and the paths did not say outright."""
         roles, headings = self.roles, self.sheet.headings
@@ -61,6 +73,11 @@ def list_manifest(path: Path, settings: DataSettings) -> Listing:
         raise no_labels(manifest)
     if inferences := manifest.inferences():
         say(f"Read {path.name}: {'; '.join(inferences)}.")
+    if manifest.splits is None and len(set(manifest.folder_splits())) > 1:
+        say(
+            f"{path.name} has no column of splits, so its files' train and test folders count for nothing. "
+            f"To go by those, give its folder, with {setting('layout', 'manifests')}"
+        )
     mention_left_out(manifest.unlabelled, NO_LABEL)
     return joined(str(path), path.parent, [manifest], settings)
 
@@ -68,24 +85,18 @@ def list_manifest(path: Path, settings: DataSettings) -> Listing:
 def manifest_files(path: Path, settings: DataSettings) -> list[Path]:
     """The file of every row, with or without a label."""
     sheet, locator = read_sheet(path, settings), Locator(path.parent, settings.images)
-    cells = [cell for cell in cells_in(sheet, _file_column(sheet, locator, settings), settings) if cell]
+    cells = [cell for cell in cells_in(sheet, file_column(sheet, locator, settings), settings) if cell]
     split = vocabulary.split_mentioned(path.stem)
     return [
         path.parent / name for name in locator.files(path, cells, [""] * len(cells), [split] * len(cells))
     ]
 
 
-def _file_column(sheet: Sheet, locator: Locator, settings: DataSettings) -> int:
-    if not sheet.lines:
-        raise ImgclsError(f"{sheet.path} lists no images. Add a row for each, with its path and label.")
-    return columns.file_column(sheet, settings, lambda cells: locator.finds(sheet.path, cells))
-
-
 def read_manifest(
     sheet: Sheet, locator: Locator, settings: DataSettings, usual: Sequence[str] = ()
 ) -> Manifest:
     """`usual` are the headings of the label in another manifest of the set."""
-    place = _file_column(sheet, locator, settings)
+    place = file_column(sheet, locator, settings)
     roles, cells = columns.find_roles(sheet, place, settings, usual), cells_in(sheet, place, settings)
     labels = labels_in(sheet, roles.labels, settings) if roles.labels else [""] * len(cells)
     rows = [row for row, cell in enumerate(cells) if cell]

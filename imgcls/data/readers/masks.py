@@ -43,7 +43,7 @@ def _in_twin_folders(source: Path, images: list[str], folders: list[str]) -> set
     for path in filter(None, counts):
         beside.setdefault(path[:-1].rpartition("/")[0], []).append(path)
     twins = [paths for paths in beside.values() if len(paths) > 1]
-    if any(len(paths) > 2 or counts[paths[0]] != counts[paths[1]] for paths in twins):
+    if not twins or any(len(paths) > 2 or counts[paths[0]] != counts[paths[1]] for paths in twins):
         return set()
     stems = _by_stem(images, folders, set())
     masks: set[str] = set()

@@ -18,6 +18,7 @@ _USUAL_PATTERNS = (
     r"^.*[\W_]([^\W\d_]+)\.\w+$",  # the last word
     r"^.*[\W_](\d+)\.\w+$",  # the last number
     r"(?i)(?:train|test|val)(?:ing|idation|id)?[ _.-]*([^/]+)/[^/]+$",  # a folder such as train_cats
+    r"(?i)([^/]+?)[ _.-]+(?:train|test|val)(?:ing|idation|id)?/[^/]+$",  # or cats_train
 )
 FOLDER_PATTERN = r"([^/]+)/[^/]+$"
 _IMAGES_PER_CLASS = 3

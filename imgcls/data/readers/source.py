@@ -59,7 +59,8 @@ def _read_files(
     from imgcls.data.readers.discovery import sheets_among
     from imgcls.data.readers.file_list import read_listing
     from imgcls.data.readers.folders import find_images
-    from imgcls.data.readers.pixel_table import pixel_tables, read_pixel_tables
+    from imgcls.data.readers.pixel_cells import pixel_tables
+    from imgcls.data.readers.pixel_table import read_pixel_tables
 
     size = settings.image_size or DEFAULT_IMAGE_SIZE
     shape = run_shape or (size, size, 3)

@@ -21,9 +21,9 @@ USUAL_SPLIT_WORDS = {
 _EVALUATION = ("eval", "evaluation")
 _SPLIT_WORDS = {
     **USUAL_SPLIT_WORDS,
-    "trainval": TRAIN,
+    **dict.fromkeys(("trainval", "trn"), TRAIN),
     **dict.fromkeys(("validate", "validating", "dev"), VALIDATION),
-    **dict.fromkeys(("tests", "holdout", "heldout", *_EVALUATION), TEST),
+    **dict.fromkeys(("tests", "tst", "holdout", "heldout", *_EVALUATION), TEST),
 }
 _STORAGE = frozenset({"data", "dataset", "datasets", "images", "imgs", "img", "jpegimages", "fold"})
 _FILLER = _STORAGE | {"set", "sets", "split", "image", "photos", "pics", "pictures", "files", "folder", "dir"}
@@ -100,7 +100,8 @@ def mentions_storage(name: str) -> bool:
 def names_occasion(name: str) -> bool:
     """Whether a folder's name says only when or in which lot its images came: `2021-06` or `batch_2`."""
     dated = re.search(r"(?<!\d)(19|20)\d\d((0\d|1[012])(\d\d)?)?(?!\d)", name) and not words(name)
-    return bool(dated) or names_subject(name) or names_storage(name)
+    numbered = re.search(r"\d", name) and names_subject(name)
+    return bool(dated or numbered) or names_storage(name)
 
 
 def names_project_files(name: str) -> bool:

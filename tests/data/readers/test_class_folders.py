@@ -21,6 +21,7 @@ BOTH = {"oak": 3, "elm": 3}
         ("TrainData", "ValData", "validation"),
         ("trainset", "devset", "validation"),
         ("Training Images", "hold-out", "test"),
+        ("trn", "tst", "test"),
         ("1_train", "2_test", "test"),
         ("train/images", "test", "test"),
         ("leaves_train", "test_scans", "test"),
@@ -135,6 +136,7 @@ def test_dates_and_lots_below_the_classes_are_no_classes(tmp_path, lot):
         "elm": 6,
     }
     assert advice(lay(tmp_path / "both", *(f"site_{{i}}/{each}/{{n}}.jpg" for each in lots)), "either level")
+    assert advice(lay(tmp_path / "things", "{c}/camera/{n}.jpg", "{c}/person/{n}.jpg"), "either level")
 
 
 @pytest.mark.parametrize("name", ["test", "evaluation", "unlabeled"])
@@ -224,7 +226,7 @@ def test_labels_in_names_beside_other_pictures(tmp_path, folders):
     assert classes(tmp_path, **advice(tmp_path, "for the classes elm, oak")[-1]) == BOTH
 
 
-@pytest.mark.parametrize("folder", ["{split}_{{c}}", "{split}/{split}_{{c}}"])
+@pytest.mark.parametrize("folder", ["{split}_{{c}}", "{{c}}_{split}", "{split}/{split}_{{c}}"])
 def test_folders_that_name_a_split_and_a_class(tmp_path, folder):
     train, test = (folder.format(split=split) + "/{n}.jpg" for split in ("train", "test"))
     offered = advice(lay(tmp_path, train, test), "for the classes elm, oak")

@@ -159,6 +159,19 @@ def test_rows_with_no_label_yet_are_left_out_and_recorded(tmp_path):
     assert manifest_files(path, DataSettings(source=str(path))) == [tmp_path / name for name in rows(FILES)]
 
 
+def test_a_lookup_that_failed_in_a_spreadsheet_is_no_label(table):
+    path = table("path,label", FILES + ",{c}")
+    path.write_text(path.read_text().replace("oak", "#N/A", 1))
+    assert classes(path) == {"elm": 3, "oak": 2}
+
+
+def test_a_flag_that_may_be_a_split_gets_the_setting_that_uses_it(table, capsys):
+    path = table("path,label,test", FILES + ",{c},{i}")
+    assert set(listed(path).splits) == {0}
+    assert "--set data.columns.split=test" in capsys.readouterr().err
+    assert listed(path, columns={"split": "test"}).splits == [0, 2] * 3
+
+
 def test_a_list_without_labels(tmp_path):
     path = sheet(lay(tmp_path, "{c}/t {n}.jpg") / "list.txt", "", "{c}/t {n}.jpg")
     assert manifest_files(path, DataSettings(source=str(path))) == [

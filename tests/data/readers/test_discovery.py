@@ -14,6 +14,7 @@ def test_a_competition(tmp_path, capsys):
     sheet(tmp_path / "train.csv", "id,species", "a{n},{c}")
     sheet(tmp_path / "test.csv", "id,species", "a{n},oak", LATER)
     sheet(tmp_path / "sample_submission.csv", "id,species", "a{n},{c}", LATER)
+    sheet(tmp_path / "sample.csv", "id,species", "a{n},oak", LATER)
     sheet(tmp_path / "mine.csv", "path,label,score", "test_images/a{n}.jpg,{c},0.5", LATER)
     assert read(tmp_path) == read(tmp_path / "train.csv") == expected("train_images/a{n}.jpg")
     assert "6 images of elm, oak from train.csv; files from column id" in capsys.readouterr().err
@@ -67,6 +68,23 @@ def test_one_manifest_for_split_folders(tmp_path):
     lay(lay(tmp_path, "train/{n}.jpg"), "test/{n}.jpg", numbers=LATER)
     sheet(tmp_path / "labels.csv", "id,kind", "{n},{c}", range(18))
     assert read(tmp_path) == expected("train/{n}.jpg") | expected("test/{n}.jpg", "test", LATER)
+
+
+def test_a_manifest_that_is_named_mentions_its_split_folders(tmp_path, capsys):
+    lay(tmp_path, "train/{n}.jpg", "test/{n}.jpg")
+    path = sheet(tmp_path / "labels.csv", "path,label", "train/{n}.jpg,{c}\ntest/{n}.jpg,{c}")
+    assert set(listed(path).splits) == {0}
+    assert "give its folder, with --set data.layout=manifests" in capsys.readouterr().err
+    assert read(tmp_path, layout="manifests") == expected("train/{n}.jpg") | expected("test/{n}.jpg", "test")
+
+
+@pytest.mark.parametrize("start", ["./", ".\\", "././/", "ROOT/"])
+@pytest.mark.parametrize("files", ["{c}/{n}.jpg", "{n}.jpg"])
+def test_a_file_is_one_image_however_its_path_starts(tmp_path, start, files):
+    start = start.replace("ROOT", str(tmp_path))
+    sheet(lay(tmp_path, files) / "labels.csv", "path,label", start + files + ",{c}")
+    assert read(tmp_path) == expected(files)
+    assert not listed(tmp_path).unlabelled
 
 
 def test_images_in_numbered_parts_and_named_columns(tmp_path):

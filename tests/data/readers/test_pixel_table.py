@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from imgcls.core.errors import ImgclsError
-from imgcls.data.readers import pixel_table
+from imgcls.data.readers import pixel_cells
 from imgcls.data.readers.source import read_source
 from imgcls.data.settings import DataSettings
 from tests.data.readers.layouts import advice
@@ -79,8 +79,8 @@ def test_rows_to_predict_on_need_no_labels(tmp_path):
 
 
 def test_the_text_is_parsed_once_until_it_changes(tmp_path, monkeypatch):
-    calls, parse = [], pixel_table._parse
-    monkeypatch.setattr(pixel_table, "_parse", lambda *given: calls.append(1) or parse(*given))
+    calls, parse = [], pixel_cells.parse_pixels
+    monkeypatch.setattr(pixel_cells, "parse_pixels", lambda *given: calls.append(1) or parse(*given))
     path = save(tmp_path / "train.csv", ["label", *PIXELS], label_first())
     assert holds(load(path)) and holds(load(path)) and len(calls) == 1
     assert holds(load(save(path, ["label", *PIXELS], label_first(255 - GREY))), 255 - GREY)
