@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from imgcls.core.errors import ImgclsError
-from imgcls.data.readers import pixel_cells
+from imgcls.data.readers import pixel_cells, pixel_table
 from imgcls.data.readers.source import read_source
 from imgcls.data.settings import DataSettings
 from tests.data.readers.layouts import advice
