@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from imgcls.evaluation.significance import effective_rows, wilson_interval
 
 _CANDIDATES = 200
-_CAUTION = 1.5
-"""The rows count as this many times fewer: many thresholds are tried, and a new batch has its own luck."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,11 @@ class TrackRecord:
     groups: NDArray[np.int64]
 
     def acceptance(self, accuracy: float) -> Acceptance:
-        """The lowest threshold at which the answers reach `accuracy`, with 95% confidence."""
+        """The lowest threshold at which the answers reach `accuracy`, with 95% confidence.
+
+        The lower end of a two-sided interval fails half as often as that allows. The other half pays for
+        trying many thresholds.
+        """
         bounds = list(self._bounds())
         threshold, share = next(((t, share) for t, share, low in bounds if low >= accuracy), (None, 0.0))
         return Acceptance(accuracy, threshold, share, max(low for _, _, low in bounds))
@@ -50,5 +52,5 @@ class TrackRecord:
         for threshold in np.unique(ranked[:: -(-len(ranked) // _CANDIDATES)]).tolist():
             chosen = self.confidence >= threshold
             right = self.right[chosen]
-            rows = effective_rows(right, self.groups[chosen]) / _CAUTION
+            rows = effective_rows(right, self.groups[chosen])
             yield threshold, float(chosen.mean()), wilson_interval(float(right.mean()) * rows, rows)[0]
