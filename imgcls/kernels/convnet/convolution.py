@@ -26,12 +26,12 @@ ROWS = REGISTERS // 4
 """Of a register tile. It divides the number of channels, and its sums fill half of the registers."""
 _WIDE = 2 * LANES
 # A plain 1 or False is a type of its own to Numba, which would compile the callee again.
-_ONE: Any = np.intp(1)
-_NO: Any = np.False_
+ONE: Any = np.intp(1)
+NO: Any = np.False_
 
 
 def _register_tile(lanes: int) -> Any:
-    """ROWS × `lanes` of the product in `_multiply`. Each matrix comes with its offset and strides."""
+    """ROWS × `lanes` of the product in `multiply`. Each matrix comes with its offset and strides."""
 
     @helper
     def tile(left: Any, right: Any, out: Any, depth: int, add: bool, ahead: Any) -> None:
@@ -50,7 +50,7 @@ _wide_tile, _narrow_tile = _register_tile(_WIDE), _register_tile(LANES)
 
 
 @kernel(_nrt=False)
-def _multiply(
+def multiply(
     plane: int, a: Any, down: int, along: int, b: Any, c: Any, shape: Any, add: bool, far: Any
 ) -> None:
     """C = A·B in one plane, or C += A·B. A[i, p] lies at i·down + p·along.
@@ -85,7 +85,7 @@ def convolve(x: Any, filters: Any, z: Any, winners: Any, block: int, v: Any, m: 
         count = min(block, tiles - first)
         transform_inputs(x, first, count, v)
         for plane in range(PLANES):
-            _multiply(plane, v, padded(inputs), _ONE, filters, m, (count, inputs, outputs), _NO, filters)
+            multiply(plane, v, padded(inputs), ONE, filters, m, (count, inputs, outputs), NO, filters)
             _fetch_ahead(x, first + block, block, tiles, plane)
             _fetch_ahead(z, first, block, tiles, plane)
         transform_outputs(m, first, count, z, winners)
@@ -106,11 +106,11 @@ def convolve_backward(
         transform_inputs(x, first, count, v)
         outputs_backward(dz, winners, first, count, m)
         for plane in range(PLANES):
-            _multiply(plane, v, _ONE, padded(inputs), m, sums, (inputs, count, outputs), first > 0, sums)
+            multiply(plane, v, ONE, padded(inputs), m, sums, (inputs, count, outputs), first > 0, sums)
             _fetch_ahead(x, first + block, block, tiles, plane)
             _fetch_ahead(dz, first + block, block, tiles, plane)
             if dx.size:
-                _multiply(plane, m, outputs, _ONE, turned, v, (count, outputs, inputs), _NO, turned)
+                multiply(plane, m, outputs, ONE, turned, v, (count, outputs, inputs), NO, turned)
                 _fetch_ahead(dx, first, block, tiles, plane)
         if dx.size:
             inputs_backward(v, first, count, dx)

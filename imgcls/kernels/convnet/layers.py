@@ -56,7 +56,7 @@ class Gradient(NamedTuple):
 
     @classmethod
     def room_for(cls, layer: Layer) -> "Gradient":
-        return cls(*map(np.empty_like, (layer.weights, layer.bias, layer.moments)))
+        return cls(*(aligned_zeros(*each.shape) for each in (layer.weights, layer.bias, layer.moments)))
 
 
 class _Maps(NamedTuple):

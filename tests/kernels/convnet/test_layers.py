@@ -7,6 +7,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from imgcls.kernels.convnet.layers import Gradient, Layer, Workspace
+from imgcls.kernels.convnet.muon import muon
 from imgcls.reference import convolution as plain
 
 CASES = {
@@ -107,3 +108,18 @@ def test_predicting_gives_the_plain_layers_features_whatever_the_other_images(ca
     x, _ = plain_forward(layers, plain_whitening(images, views, whitening), training=False)
     assert_close(features, x.max(axis=(1, 2)))
     np.testing.assert_array_equal(space.forward(images[-1:], views[-1:], training=False), features[-1:])
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [(72, 16), (216, 48), (72, 128)])
+def test_muon_takes_three_newton_schulz_steps_on_nesterovs_direction(inputs, outputs):
+    scales = np.arange(1, outputs + 1, dtype=np.float32)
+    arrays = np.random.default_rng(0).standard_normal((3, inputs, outputs), np.float32) * scales
+    weights, gradient, velocity = arrays.astype(float)
+    muon(*arrays.reshape(3, 1, -1), 0.6, 0.2, np.zeros((4, 1, outputs**2), np.float32))
+    velocity = 0.6 * velocity + gradient
+    direction = gradient + 0.6 * velocity
+    left, values, right = np.linalg.svd(direction / np.linalg.norm(direction), full_matrices=False)
+    for _ in range(3):
+        values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
+    assert_close(arrays[0], weights * outputs**0.5 / np.linalg.norm(weights) - 0.2 * left * values @ right)
+    assert_close(arrays[2], velocity)

@@ -11,7 +11,6 @@ from imgcls.models.base import TrainingSet
 from imgcls.models.convnet import ConvNet
 from imgcls.models.convnet.loss import Targets
 from imgcls.models.convnet.network import Network
-from imgcls.models.convnet.optimisers import orthogonalised
 from imgcls.preprocessing import Pca, Preprocessing
 from imgcls.support.threads import THREADS_VARIABLE
 from tests.models.references import accuracy
@@ -137,16 +136,6 @@ def test_the_heads_gradient_is_that_of_the_loss():
         weights -= 2 * step
         assert (above - net.learn(*batch).loss) / 2 == pytest.approx(np.sum(step * gradient), rel=0.01)
         weights += step
-
-
-def test_muon_takes_three_newton_schulz_steps():
-    gradient = np.random.default_rng(0).standard_normal((72, 16), np.float32) * np.arange(
-        1, 17, dtype=np.float32
-    )
-    left, values, right = np.linalg.svd(gradient / np.linalg.norm(gradient), full_matrices=False)
-    for _ in range(3):
-        values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
-    np.testing.assert_allclose(orthogonalised(gradient, 2), 2 * left * values @ right, atol=1e-4)
 
 
 def test_a_filters_picture_is_the_patch_whose_whitened_pixels_are_its_weights():
