@@ -22,7 +22,7 @@ from imgcls.models.convnet.network import Network
 from imgcls.models.convnet.training import Learner
 from imgcls.support.threads import single_threaded_blas
 
-BATCH = 256
+BATCH, TIMED_STEPS = 256, 100
 WAYS = {
     "PyTorch": {},
     "in shards": {"in_shards": True},
@@ -73,17 +73,29 @@ def step(widths, side):
     return Comparison(job, ours, peers, 2, agrees(net, batch, *peer_batch), f"in bfloat16 {halved:.3g}")
 
 
-def preset():
-    """Our whole processes, against PyTorch's steps alone: the quickest of a few, times their number."""
+def recipe_seconds():
+    """PyTorch's training alone, from a timed run of steps in its fastest way; and if all were as its best."""
     x, labels, net = batch_and_net(RECIPE_WIDTHS, 32, RECIPE_BATCH)
-    peer_batch = channels_last(x.dense().reshape(-1, *net.shape)), torch.tensor(labels)
-    peers = {name: RECIPE_STEPS * torch_seconds(net, *peer_batch, **way) for name, way in WAYS.items()}
+    batch = channels_last(x.dense().reshape(-1, *net.shape)), torch.tensor(labels)
+    quickest = {name: torch_seconds(net, *batch, **way) for name, way in WAYS.items()}
+    name = min(quickest, key=quickest.get)
+    peer = TorchNet(net, **WAYS[name])
+    times = [best_of(partial(peer.step, *batch), repeats=1)[0] for _ in range(TIMED_STEPS + 2)][2:]
+    return name, RECIPE_STEPS * np.mean(times), RECIPE_STEPS * min(*times, quickest[name])
+
+
+def preset():
+    """Our whole processes. PyTorch is spared its start, the reading of the images and the scoring."""
+    name, seconds, at_best = recipe_seconds()
     with tempfile.TemporaryDirectory() as folder:
         training, training_peak, _ = run_process(imgcls_command("train", "convnet"), cwd=folder)
         scoring, scoring_peak, output = run_process(imgcls_command("eval", "--json"), cwd=folder)
     accuracy = json.loads(output)["accuracy"]
     note = f"{accuracy:.2%} of the test rows, in {max(training_peak, scoring_peak):.0f} MB"
-    return Comparison("`train convnet` and `eval`", training + scoring, peers, 2, accuracy >= 0.898, note)
+    note += f"; {at_best:.3g} if every step of PyTorch's were its quickest"
+    return Comparison(
+        "`train convnet` and `eval`", training + scoring, {name: seconds}, 2, accuracy >= 0.898, note
+    )
 
 
 def first_use():
