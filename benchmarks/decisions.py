@@ -146,16 +146,23 @@ def unfamiliar() -> str:
     return "\n".join([*lines, "| mean | {:.1%} | {:.1%} |".format(*np.mean(shares, axis=0))])
 
 
+def files(count: int) -> Path:
+    """PNG files, half from CIFAR-10 and half from Fashion-MNIST. They are kept if FILES names a folder."""
+    folder = Path(os.environ.get("FILES", "."), f"files-{count}")
+    for source in () if folder.exists() else ("cifar10", "fashion-mnist"):
+        data = load_dataset(DataSettings(source=source))
+        for row in range(count // 2):
+            place = folder / f"{source}-{data.labels[row]}"
+            place.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(data.samples.store[row].squeeze()).save(place / f"{row}.png")
+    return folder
+
+
 def scaling() -> str:
-    """CIFAR-10's images and then Fashion-MNIST's, as PNG files, with nothing cached."""
-    sets = cifar10(), load_dataset(DataSettings(source="fashion-mnist"))
+    """With nothing cached."""
     seconds = []
     for count in (10_000, 100_000):
-        folder = Path(os.environ.get("FILES", "."), f"files-{count}")
-        for data in sets if not folder.exists() else ():
-            for row in range(count // 2):
-                (place := folder / data.classes[data.labels[row]].replace("/", "-")).mkdir(0o777, True, True)
-                Image.fromarray(data.samples.store[row].squeeze()).save(place / f"{row}.png")
+        folder = files(count)
         cold, start = os.environ | {"IMGCLS_CACHE_DIR": f"cache-{count}"}, time.perf_counter()
         command = imgcls_command("check", folder, "--no-embeddings", "--json")
         assert json.loads(subprocess.run(command, stdout=subprocess.PIPE, env=cold).stdout)["images"] == count

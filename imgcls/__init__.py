@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from imgcls.api import (
         baseline,
         bench,
+        check,
         crossval,
         embed,
         evaluate,
@@ -25,6 +26,7 @@ __all__ = [
     "ImgclsError",
     "baseline",
     "bench",
+    "check",
     "crossval",
     "embed",
     "evaluate",

@@ -47,6 +47,25 @@ def crossval(
 
 
 @public
+def check(
+    data: Any,
+    overrides: "Overrides" = (),
+    *,
+    embeddings: bool | None = None,
+    manifest: Place | None = None,
+    out: Place | None = None,
+) -> dict[str, Any]:
+    """Audit a data set, and write a page to review. By default, only a public set is not embedded."""
+    from imgcls.experiments.audit import audit
+    from imgcls.reports.audit_page import write_audit_page
+    from imgcls.rundir import require_unused
+
+    require_unused(_path(out))
+    result = audit(data, overrides, embeddings, _path(manifest))
+    return result.as_dict() | {"report": str(write_audit_page(result, _path(out)))}
+
+
+@public
 def baseline(
     data: Any,
     overrides: "Overrides" = (),

@@ -14,6 +14,8 @@ _MOST_VALUES = 2**18  # a handful of slopes need no more scores than this
 _FEWEST_ROWS = 1000
 _NEWTON_STEPS = 30
 _LEAST_SLOPE = 1e-3  # above zero, so that the classes keep their order
+_OTHERS_WEIGHT = 0.1
+"""Decisions go by the answer's own probability, so the other classes must not bend it."""
 _ERROR_BINS = 15
 
 
@@ -31,7 +33,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, scores: NDArray[Any], kind: ScoreKind, truth: NDArray[np.int64]) -> "Calibration":
-        """The slopes with the least cross-entropy on held-out rows, by Newton's method."""
+        """The slopes that best foretell the held-out rows, by Newton's method."""
         step = -(-len(scores) // max(_FEWEST_ROWS, _MOST_VALUES // scores.shape[1]))
         chosen = np.random.default_rng(0).permutation(len(scores))[::step]
         gaps, truth = _gaps(scores[chosen], kind), truth[chosen]
@@ -79,21 +81,36 @@ def _softmax(logits: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _best_slopes(pieces: NDArray[np.float64], truth: NDArray[np.int64]) -> NDArray[np.float64]:
-    count = len(truth)
+    """Minimises the log loss of "the answer is right", plus `_OTHERS_WEIGHT` of that of "if not, which is"."""
+    _, count, classes = pieces.shape
+    every, answers = np.arange(count), pieces.sum(axis=0).argmin(axis=1)
     # As Platt does: however few mistakes there were, the next row may be one.
     doubt = 1 / (count + 2)
-    wanted = ((1 - doubt) * pieces[:, np.arange(count), truth] + doubt * pieces.mean(axis=2)).mean(axis=1)
+    wrong = (1 - doubt) * (answers != truth) + doubt * (1 - 1 / classes)
+    wanted = ((1 - doubt) * pieces[:, every, truth] + doubt * pieces.mean(axis=2)).mean(axis=1)
+
+    def others(slopes: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The log odds against each answer, and the shares of the other classes in those odds."""
+        logits = -np.tensordot(slopes, pieces, 1)
+        logits[every, answers] = -np.inf
+        shares = _softmax(logits - (highest := logits.max(axis=1, keepdims=True)))
+        return highest[:, 0] - np.log(shares.max(axis=1)), shares
 
     def loss(slopes: NDArray[np.float64]) -> float:
-        return float(slopes @ wanted + np.log(np.exp(-np.tensordot(slopes, pieces, 1)).sum(axis=1)).mean())
+        against = others(slopes)[0]
+        answered = np.logaddexp(0, against) - wrong * against
+        return float(answered.mean() + _OTHERS_WEIGHT * (slopes @ wanted + (wrong * against).mean()))
 
     slopes = np.ones(len(pieces))
     least = loss(slopes)
     for _ in range(_NEWTON_STEPS):
-        weighted = pieces * _softmax(-np.tensordot(slopes, pieces, 1))
+        against, shares = others(slopes)
+        weighted, doubted = pieces * shares, np.exp(-np.logaddexp(0, -against))
         means = weighted.sum(axis=2)
-        gradient = wanted - means.mean(axis=1)
-        hessian = (np.tensordot(weighted, pieces, ((1, 2), (1, 2))) - means @ means.T) / count
+        gradient = means @ ((1 - _OTHERS_WEIGHT) * wrong - doubted) / count + _OTHERS_WEIGHT * wanted
+        # Fisher's information stands in for the Hessian, which need not be positive.
+        spread = np.tensordot(weighted * wrong[:, None], pieces, ((1, 2), (1, 2))) - (means * wrong) @ means.T
+        hessian = ((means * doubted * (1 - doubted)) @ means.T + _OTHERS_WEIGHT * spread) / count
         free = (slopes > _LEAST_SLOPE) | (gradient < 0)
         step = np.zeros_like(slopes)
         step[free] = np.linalg.solve(hessian[np.ix_(free, free)] + 1e-9 * np.eye(free.sum()), gradient[free])

@@ -136,7 +136,6 @@ class Predictor:
     def __init__(self, run: Run) -> None:
         self.path = run.path
         self.pipeline = Pipeline.load(run)
-        self._config = run.model_config_path
         self._acceptances: dict[float, Acceptance] = {}
 
     def __repr__(self) -> str:
@@ -201,8 +200,8 @@ class Predictor:
         if (record := self.pipeline.track_record) is None:
             raise ConfigError(
                 f"{self.path} kept no answers on held-out rows, so it has no probabilities, and --accuracy "
-                f"has nothing to go by. Make a run that has: `imgcls train {self.path} --all-rows`, or "
-                f"`imgcls crossval {self._config}`."
+                "has nothing to go by. To get them, `train` the run again with --all-rows or with "
+                "--set data.validation=N, or use `crossval`."
             )
         if accuracy not in self._acceptances:
             self._acceptances[accuracy] = record.acceptance(accuracy)

@@ -68,6 +68,8 @@ class Pipeline:
 
     def predict_new(self, samples: Samples) -> tuple[Prediction, NDArray[np.bool_] | None]:
         """For samples that will not come again: the answers, and which are unfamiliar, if that is known."""
+        if not len(samples):
+            return Prediction(np.empty(0, np.int64), np.empty((0, len(self.classes)))), None
         predictions, marks = [], []
         for x in self._blocks(samples, "nothing"):
             predictions.append(self.recipe.model.predict(self.fitted, x))

@@ -46,8 +46,9 @@ def test_a_run_without_held_out_rows_says_how_to_get_probabilities(cli, cli_json
     Image.new("L", (8, 8)).save("one.png")
     (entry,) = cli_json("predict", trained("run"), "one.png")["predictions"]
     assert (entry["probability"], type(entry["unfamiliar"])) == (None, bool)
-    advice = cli("predict", "run", "one.png", "--accuracy", "0.9", status=2).stderr.split("`")[1]
-    better = cli_json(*advice.split()[1:])["run"]
+    assert "--all-rows" in cli("predict", "run", "one.png", "--accuracy", "0.9", status=2).stderr
+    better = cli_json("train", "run", "--all-rows")["run"]
+    assert imgcls.load_run(better).predict([], accuracy=0.9) == []
     assert cli_json("predict", better, "one.png", "--accuracy", "0.9")["acceptance"]["threshold"]
     with pytest.raises(imgcls.ImgclsError, match="fraction"):
         imgcls.load_run(better).predict("one.png", accuracy=99)

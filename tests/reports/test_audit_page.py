@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 
+import imgcls
 from tests.helpers import write_classes
 
 
@@ -21,6 +22,7 @@ def test_the_page_is_no_run_and_stays_out_of_the_data(tmp_path, cli, cli_json, m
     photos = write_classes(tmp_path / "photos", ["a", "b"], 5)
     before = set(photos.rglob("*"))
     assert Path(cli_json("check", "photos", "--no-embeddings")["report"]).is_file()
+    assert imgcls.check(photos, embeddings=False) == cli_json("check", "photos", "--no-embeddings")
     assert "checks" not in cli("runs").output
     assert cli_json("check", "photos", "--no-embeddings", "--out", "here")["report"] == "here/index.html"
     cli("check", "photos", "--no-embeddings", "--out", "here", status=2)
