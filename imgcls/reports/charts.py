@@ -21,6 +21,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from imgcls.reports.fonts import FONT, cover_glyphs, letter_width
 from imgcls.reports.page import Panel
@@ -171,23 +172,24 @@ def chart_panel(name: str, title: str, figure: Figure, note: str = "", table: Ta
     return Panel(title, note, name, titled_png(figure, title), drawing, table, wide=wide)
 
 
-def titled_png(figure: Figure, title: str) -> bytes:
-    """The page has headings of its own, so only the file gets the title."""
+def titled_png(figure: Figure, title: str, pictures: Sequence[tuple[Image.Image, int, int]] = ()) -> bytes:
+    """The page has headings of its own, so only the file gets the title.
+
+    `pictures` are pasted at a left and top, in the figure's pixels: Matplotlib would resample them as floats.
+    """
     width, height = figure.get_size_inches()
     heading = shorten(title, int(width * 10))
     for key in figure.legends:  # or it would rise with the top of the frame
         key.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
     figure.text(0.08 / width, 1 + 0.1 / height, heading, size=10, weight="bold")
     cover_glyphs(figure)
-    out = io.BytesIO()
-    frame = Bbox.from_bounds(0, 0, width, height + _TITLE_HEIGHT)
-    figure.savefig(
-        out,
-        format="png",
-        bbox_inches=frame,
-        metadata={"Software": _SOFTWARE},
-        pil_kwargs={"compress_level": 4},
-    )
+    drawn, out, mark = io.BytesIO(), io.BytesIO(), PngInfo()
+    figure.savefig(drawn, format="tiff", bbox_inches=Bbox.from_bounds(0, 0, width, height + _TITLE_HEIGHT))
+    image = Image.open(drawn).convert("RGB")
+    for picture, left, top in pictures:
+        image.paste(picture, (left, top + image.height - round(height * DPI)))
+    mark.add_text("Software", _SOFTWARE)
+    image.save(out, "png", pnginfo=mark, dpi=(DPI, DPI), compress_level=3)
     return out.getvalue()
 
 

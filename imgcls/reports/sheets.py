@@ -4,7 +4,6 @@ import math
 import textwrap
 from collections.abc import Sequence
 
-import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image, ImageOps
 
@@ -19,7 +18,6 @@ _MOST_DETAIL_LINES = 6
 def sheet_png(
     title: str, cards: Sequence[Card], pictures: Sequence[Sequence[Image.Image]], size: int, marks_first: bool
 ) -> bytes:
-    """All tiles pasted into one image, which draws far faster than an Axes for each."""
     side, across = 3 * size // 2 + 8, max(map(len, pictures))
     card_width = across * (side + _TILE_GAP) - _TILE_GAP
     details = [
@@ -35,7 +33,7 @@ def sheet_png(
     columns = math.ceil(len(cards) / rows)
     width = max(columns * (card_width + gap) - gap + 2 * _MARGIN, _SHEET_WIDTH // 2)
     height = rows * (card_height + gap) - gap + _MARGIN
-    canvas, figure = Image.new("RGB", (width, height), "white"), Figure((width / DPI, height / DPI), DPI)
+    figure, pasted = Figure((width / DPI, height / DPI), DPI), []
 
     def write(text: str, left: int, top: int, room: int, colour: str) -> None:
         if text:
@@ -51,12 +49,11 @@ def sheet_png(
             image = _squared(picture, side)
             if marks_first and not place:
                 image = ImageOps.expand(ImageOps.crop(image, 4), 4, RED)
-            canvas.paste(image, (left + place * (side + _TILE_GAP), top))
+            pasted.append((image, left + place * (side + _TILE_GAP), top))
             write(tile.caption, left + place * (side + _TILE_GAP), top + side, side, MUTED)
         for line, detail in enumerate(details[number][-_MOST_DETAIL_LINES:], captioned):
             write(detail, left, top + side + line * _LINE, card_width, MUTED)
-    figure.figimage(np.asarray(canvas))
-    return titled_png(figure, title)
+    return titled_png(figure, title, pasted)
 
 
 def _squared(picture: Image.Image, side: int) -> Image.Image:

@@ -3,7 +3,9 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from imgcls.reports.build import report
 from tests.helpers import write_classes
@@ -88,9 +90,13 @@ def test_a_sweep_and_a_comparison_with_awkward_names(inspect, tmp_path):
 
 
 def test_a_baseline_of_photographs_in_groups(inspect, tmp_path, cli_json):
-    data = write_classes(tmp_path / "data", {"<b>cracked": 0}, 16, size=96, noise=5)
-    write_classes(data, {"W" * 70: 1}, 40, size=96, noise=200)
-    lines = [f"{path},{path.parent.name},{n // 2}" for n, path in enumerate(sorted(data.glob("*/*")))]
+    lines = []
+    for number, pixels in enumerate(
+        np.random.default_rng(0).integers(256, size=(60, 96, 96, 3), dtype=np.uint8)
+    ):
+        path = tmp_path / f"{'a-long-name-' * 8}{number}.jpg"
+        Image.fromarray(pixels).save(path)
+        lines.append(f"{path},{'<b>cracked' if number < 14 else 'W' * 70},{number // 2}")
     (tmp_path / "labels.csv").write_text("\n".join(["path,label,group", *lines]))
     texts = inspect(cli_json("baseline", "labels.csv", "--no-embeddings", "--budget", "1s"))
     assert {"majority", "balanced accuracy", "recall of <b>cracked"} <= texts
