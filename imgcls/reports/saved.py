@@ -130,7 +130,8 @@ class SavedRun:
                 raise ImgclsError(
                     f"{source} is gone. Has it moved? Run `imgcls eval --data` on its new place."
                 )
-            return read_source(data_settings(source), self.record.data.shape, self.pipeline().decoding)
+            pipeline = self.pipeline()
+            return read_source(data_settings(source), pipeline.shape, pipeline.decoding, pipeline.classes)
 
         if scored.split == "other" and source != self.record.data.source:
             return self._once(f"images {source}", load)

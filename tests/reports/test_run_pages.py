@@ -155,6 +155,15 @@ def test_each_evaluation_gets_its_own_figures(tmp_path, photos):
     assert "counted as wrong: dog" in Page(result).header.text
 
 
+def test_other_data_is_read_with_the_runs_classes_as_eval_read_it(tmp_path, photos):
+    run = make_run(tmp_path / "run", photos, "ridge", tested=False)
+    write_classes(tmp_path / "later" / "cat", ["day1", "day2"], 4, seed=1, size=8)
+    imgcls.evaluate(run, tmp_path / "later")
+    result = report([run])
+    pictures = Page(result).panels["The most confident mistakes"].pictures
+    assert result["missing"] == [] and pictures[0][0].startswith("cat/day")
+
+
 def test_a_bench_run_shows_each_metric(tmp_path):
     imgcls.bench({"data": {"source": "digits", "train": 30, "test": 4}, "model": "knn"}, out=tmp_path / "run")
     result = report([tmp_path / "run"])
