@@ -83,3 +83,18 @@ def test_loaded_data_keeps_its_groups_when_it_is_given_back():
     np.savez("a.npz", x=rng.normal(size=(60, 30))[ids] + rng.normal(0, 0.3, (300, 30)), y=ids % 2, groups=ids)
     assert imgcls.crossval({"data": imgcls.load_data("a.npz"), "model": "knn"})["best"]["mean"] < 0.75
     assert imgcls.evaluate()["groups"] == 12
+
+
+def test_files_given_as_a_list_are_read_at_the_size_that_is_set():
+    paths = sorted(write_classes(Path("pets"), ["ant", "bee"], 10, size=48).rglob("*.png"))
+    data = (paths, [path.parent.name for path in paths])
+    listed, folder = (imgcls.load_data(source, {"data.image_size": 48}) for source in (data, "pets"))
+    np.testing.assert_array_equal(listed.train.images, folder.train.images)
+    with pytest.raises(imgcls.ImgclsError, match="one size"):
+        imgcls.load_data(([IMAGES[0], IMAGES[1, :20]], ["ant", "bee"]))
+
+
+def test_labels_of_which_the_model_knows_none_are_refused():
+    run = imgcls.train({"data": (IMAGES, LABELS), "model": "knn"})["run"]
+    with pytest.raises(imgcls.ImgclsError, match="knows only ant, bee, cat"):
+        imgcls.evaluate(run, (IMAGES, np.arange(60) % 3))

@@ -47,6 +47,8 @@ class Document:
     """Where each dotted key was written, such as `a.yaml, line 3`."""
     overridden: frozenset[str] = frozenset()
     """The keys that `--set` gave."""
+    as_given: dict[str, Any] | None = None
+    """For a run's config, what it was made from."""
     mistakes: tuple[str, ...] = ()
     """Those that have been found and set aside, to be reported together."""
 

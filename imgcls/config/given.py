@@ -1,8 +1,10 @@
 """Python values in a config: NumPy's numbers and arrays, and data that the caller holds in memory."""
 
+import json
 import os
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,6 @@ from numpy.typing import NDArray
 
 from imgcls.core.errors import ConfigError
 from imgcls.data.dataset import SPLITS
-from imgcls.data.settings import DataSettings
 from imgcls.support.cache import content_key, derived_file
 
 _SOURCE_KEYS = ("data", "data.source")
@@ -45,7 +46,7 @@ class Data(NamedTuple):
 def plain(value: Any, key: str = "") -> Any:
     """A deep copy that holds only what YAML could. Arrays given as data become the path of a file."""
     if key in _SOURCE_KEYS and _holds_arrays(value):
-        return _saved(_named_arrays(value))
+        return _source_for(value)
     if isinstance(value, Mapping):
         return {name: plain(item, f"{key}.{name}" if key else name) for name, item in value.items()}
     if isinstance(value, list | tuple | range):
@@ -71,20 +72,47 @@ def _named_arrays(value: Any) -> dict[str, Any]:
         return arrays
     if isinstance(value, Mapping):
         return dict(value)
-    if not isinstance(value, tuple | list) or len(value) not in (2, 3):
-        raise ConfigError("data: give arrays as (images, labels), or as (images, labels, groups).")
-    from imgcls.data.readers.in_memory import collection_from_arrays, is_one_array
+    return dict(zip(("x", "y", "groups"), value, strict=False))
 
-    images = value[0]
-    if not is_one_array(images):  # pictures of several sizes, PIL images or files
-        images = collection_from_arrays(images, value[1], DataSettings(source="data")).samples.store
-    return dict(zip(("x", "y", "groups"), (images, *value[1:]), strict=False))
+
+def _source_for(value: Any) -> str:
+    """A file in the cache, so that `evaluate` and `report` can find a run's rows again."""
+    if not isinstance(value, Data | Mapping):
+        if not isinstance(value, tuple | list) or len(value) not in (2, 3):
+            raise ConfigError("data: give arrays as (images, labels), or as (images, labels, groups).")
+        if len(lengths := {len(column) for column in value}) > 1 or 0 in lengths:
+            raise ConfigError(
+                f"data: needs one label for each image, but has the lengths {list(map(len, value))}."
+            )
+        if isinstance(next(iter(value[0])), str | os.PathLike):
+            return _manifest(*value)
+    return _saved(_named_arrays(value))
+
+
+def _manifest(paths: Any, *columns: Any) -> str:
+    cells = zip(
+        (str(Path(path).absolute()) for path in paths),
+        *(np.asarray(c).tolist() for c in columns),
+        strict=True,
+    )
+    text = "".join(
+        json.dumps(dict(zip(("path", "label", "group"), row, strict=False))) + "\n" for row in cells
+    )
+    return str(
+        derived_file(
+            f"given-{content_key(text)[:16]}.jsonl", len(text), lambda file: file.write(text.encode())
+        )
+    )
 
 
 def _saved(named: Mapping[str, Any]) -> str:
-    """In the cache, so that `evaluate` and `report` can find a run's rows again."""
-    arrays = {name: np.asarray(array) for name, array in named.items()}
-    arrays = {name: np.array(a.tolist()) if a.dtype.hasobject else a for name, a in arrays.items()}
+    try:
+        arrays = {name: np.asarray(array) for name, array in named.items()}
+        arrays = {name: np.array(a.tolist()) if a.dtype.hasobject else a for name, a in arrays.items()}
+    except ValueError:
+        raise ConfigError(
+            "data: images in memory must all have one size. Resize them, or give their files."
+        ) from None
     if unusable := [name for name, array in arrays.items() if array.dtype.hasobject]:
         raise ConfigError(f"data: {unusable[0]} must hold only numbers or only text, with no gaps.")
     parts = (

@@ -10,7 +10,6 @@ from imgcls.config.grid import checked_config
 from imgcls.config.normalise import normalise
 from imgcls.config.overrides import Overrides, apply_overrides
 from imgcls.config.presets import presets
-from imgcls.config.resolved import without_filled_in
 from imgcls.config.schema import Config
 from imgcls.config.suggestions import suggest
 from imgcls.core.errors import ConfigError
@@ -76,8 +75,9 @@ def _read(path: Path, changing: bool) -> Document:
         raise ConfigError(
             f"{path}, line 1: a config needs at least the lines `data: digits` and `model: knn`."
         )
-    if run := Run.owning(path):
-        content = run.upgraded(content)
-        if changing and (given := run.given_keys(path)):
-            content = without_filled_in(content, given)
-    return Document(content, str(path), places)
+    if not (run := Run.owning(path)):
+        return Document(content, str(path), places)
+    given = run.given_config(path)
+    if changing and given:  # what imgcls chose for the run must not overrule a new setting
+        return Document(given, str(path), places)
+    return Document(run.upgraded(content), str(path), places, as_given=given)

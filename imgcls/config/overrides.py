@@ -32,11 +32,14 @@ def apply_overrides(document: Document, overrides: Overrides) -> None:
     """A key that is set leaves the file's grid, which would otherwise overrule it."""
     settings = as_mapping(overrides)
     for key in kinds_first(list(settings)):
-        source = document.content["data"].get("source")
+        before = dict(document.content["data"])
         assign(document, key, settings[key], f"--set {key}")
         normalise(document, Path.cwd())
-        if key in _CHOICES_OF_DATA and source and document.content["data"].get("source") != source:
-            _forget_source(document, source, counts=key == "data.source")
+        if key in _CHOICES_OF_DATA and before.get("source") not in (
+            None,
+            document.content["data"].get("source"),
+        ):
+            _forget_source(document, before, counts=key == "data.source")
         grid = document.content["crossval"]["grid"]
         for swept in list(grid):
             overruled = swept == key or (key in _CHOICES_OF_KIND and _is_orphaned(document, swept, key))
@@ -45,16 +48,16 @@ def apply_overrides(document: Document, overrides: Overrides) -> None:
     document.overridden = frozenset(settings)
 
 
-def _forget_source(document: Document, source: str, counts: bool) -> None:
+def _forget_source(document: Document, before: dict[str, Any], counts: bool) -> None:
     """Drop what suited the config's own data alone: its row counts, and the folds that rest on them."""
     data = document.content["data"]
     for name in SPLITS if counts else ():
         data.pop(name, None)
         document.places.pop(f"data.{name}", None)
     crossval = document.content["crossval"]
-    if crossval.get("folds") == "holdout":
+    if crossval.get("folds") == "holdout" and before.get("validation"):
         del crossval["folds"]
-    if source in NAMED_SETS and data.get("source") not in NAMED_SETS:
+    if before["source"] in NAMED_SETS and data.get("source") not in NAMED_SETS:
         crossval.pop("split", None)
 
 

@@ -10,10 +10,9 @@ import yaml
 from imgcls.config.grid import Grid
 from imgcls.config.schema import Config
 from imgcls.core.settings import Settings
+from imgcls.data.dataset import SPLITS
 from imgcls.models.base import Model
 from imgcls.pipeline.recipe import Recipe
-
-_SECTIONS = ("data", "preprocessing", "model", "crossval")
 
 
 class _Dumper(yaml.SafeDumper):
@@ -55,17 +54,11 @@ def resolved_yaml(config: Config, recipes: Sequence[Recipe], grid: Grid, swept: 
     return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
-def given_keys(config: Config) -> list[str]:
-    return [f"{section}.{name}" for section in _SECTIONS for name in config.document.content[section]]
-
-
-def without_filled_in(content: dict[str, Any], given: Sequence[str]) -> dict[str, Any]:
-    """A saved config as the user gave it, so that what imgcls chose cannot overrule a new setting."""
-    kept = {".".join(key.split(".")[:2]) for key in (*given, "data.image_size", "crossval.grid")}
-    return content | {
-        section: {name: value for name, value in content[section].items() if f"{section}.{name}" in kept}
-        for section in _SECTIONS
-    }
+def as_given(config: Config) -> dict[str, Any]:
+    """The settings that the user gave, and none that imgcls chose: where a later `--set` starts from."""
+    content = config.document.as_given or config.document.content
+    dropped = [split for split in SPLITS if getattr(config.data, split) is None]  # by `--all-rows`
+    return content | {"data": {name: value for name, value in content["data"].items() if name not in dropped}}
 
 
 def _common(sections: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from imgcls.support.stopwatch import Stopwatch
 def train_on_all_rows(config: Config, out: Path | None = None, tested: Run | None = None) -> Trained:
     """`tested` is the run that `config` comes from. It lends its calibration, if nothing has changed."""
     require_unused(out)
-    earlier, stopwatch = tested and Pipeline.load(tested), Stopwatch()
+    earlier, stopwatch = Pipeline.load(tested) if tested else None, Stopwatch()
     with stopwatch.stage("load"), config.placing_errors():
         dataset = load_all_rows(config.data)
     counts = dict.fromkeys(dataset.splits)

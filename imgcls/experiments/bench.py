@@ -63,7 +63,7 @@ def bench(config: Config, out: Path | None = None, full: bool = False) -> Benche
         return nearest(train, queries[:count], knn.k, metric)
 
     variants = {metric: VARIANTS[metric] | OWN_VARIANTS[metric] for metric in VARIANTS}
-    run = job.create_run("bench", job.config_text([job.recipe()], config.crossval.grid))
+    run = job.create_run("bench", job.saved_config([job.recipe()], config.crossval.grid))
     with run.writing(job.stopwatch):
         rows, count = [], sum(len(each) + 1 for each in variants.values())
         with job.stopwatch.stage("bench"), progress("Timing", count, "variants") as advance:

@@ -69,6 +69,12 @@ def evaluate(
         remembered = remembered_rows(run, pipeline.decoding)
     if not len(dataset.test):
         raise ImgclsError(f"{source} has no test rows for this run. Name some labelled images with --data.")
+    labelled = [dataset.classes[label] for label in np.unique(dataset.labels[dataset.test])]
+    if not set(labelled) & set(pipeline.classes):
+        raise ImgclsError(
+            f"{source} has the classes {some_of(labelled)}, and the model knows only "
+            f"{some_of(pipeline.classes)}. Labels go by name, so give them the same names."
+        )
 
     stopwatch, nothing = Stopwatch(), np.zeros(len(dataset.test), bool)
     with stopwatch.stage("predict"):

@@ -1,6 +1,6 @@
 """What every command that makes a run starts with: a config, its data, and then the run's folder."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 
 from imgcls import plugins
 from imgcls.config.grid import Grid
-from imgcls.config.resolved import given_keys, resolved_yaml
+from imgcls.config.resolved import as_given, resolved_yaml
 from imgcls.config.schema import Config
 from imgcls.core.decoding import Decoding
 from imgcls.data.dataset import Dataset
@@ -19,7 +19,7 @@ from imgcls.data.remembered import RememberedRows
 from imgcls.data.settings import NAMED_SETS
 from imgcls.evaluation.metrics import Metric, is_imbalanced
 from imgcls.pipeline.recipe import Recipe
-from imgcls.rundir import DataRecord, Record, Run, require_unused
+from imgcls.rundir import DataRecord, Record, Run, SavedConfig, require_unused
 from imgcls.support.stopwatch import Stopwatch
 
 
@@ -50,7 +50,7 @@ class Job:
         recipe = (config or self.config).recipe(samples.are_images)
         return recipe.resolved(samples.shape, self.dataset.labels[self.dataset.train])
 
-    def config_text(self, recipes: Sequence[Recipe], grid: Grid, swept: bool = False) -> str:
+    def saved_config(self, recipes: Sequence[Recipe], grid: Grid, swept: bool = False) -> SavedConfig:
         """The config as a run saves it, with all that was decided from the data."""
         config, samples = self.config, self.dataset.samples
         decided = {
@@ -65,16 +65,15 @@ class Job:
             data=config.data.model_copy(update=decided),
             crossval=config.crossval.model_copy(update={"metric": self.metric}),
         )
-        return resolved_yaml(used, recipes, grid, swept)
+        return SavedConfig(resolved_yaml(used, recipes, grid, swept), as_given(config))
 
     def create_run(
         self,
         command: Literal["train", "crossval", "bench"],
-        config_text: str,
-        swept: Iterable[str] = (),
+        saved: SavedConfig,
         **more: Any,
     ) -> Run:
-        """`swept` names the keys of a sweep's grid, and `more` holds further fields of the run's record."""
+        """`more` holds further fields of the run's record."""
         config, dataset = self.config, self.dataset
         rows = np.concatenate(list(dataset.splits.values()))
         groups = len(np.unique(dataset.groups[rows]))
@@ -93,14 +92,13 @@ class Job:
             model=config.model.type,
             data=data,
             metric=self.metric,
-            given=[*given_keys(config), *swept],
             plugins=list(plugins.SOURCES),
             started=datetime.now(UTC),
             **more,
         )
         with self.stopwatch.stage("load"):  # a public set's rows never change
             remembered = None if config.data.source in NAMED_SETS else RememberedRows.of(dataset)
-        run = Run.create(record, config_text, self.out)
+        run = Run.create(record, saved, self.out)
         if remembered:
             run.save_rows(remembered)
         return run

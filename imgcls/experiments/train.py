@@ -47,7 +47,7 @@ def train_job(job: Job, calibrate: Callable[[Pipeline], Pipeline] | None = None,
     with job.config.placing_errors():
         recipe = job.recipe()
         recipe.check(job.dataset.samples.shape, len(job.dataset.train))
-        run = job.create_run("train", job.config_text([recipe], job.config.crossval.grid), **record)
+        run = job.create_run("train", job.saved_config([recipe], job.config.crossval.grid), **record)
         with run.writing(job.stopwatch):
             return Trained(run, fit_and_save(job, recipe, run, calibrate))
 
@@ -76,9 +76,7 @@ def fit_and_save(
         if recipe.model.keeps_rows:
             pipeline = replace(pipeline, training_names=list(map(dataset.name_of, dataset.train.tolist())))
         pipeline.save(run)
-        run.save_model_config(
-            job.config_text([pipeline.recipe], {} if is_sweep else job.config.crossval.grid)
-        )
+        run.save_model_config(job.saved_config([pipeline.recipe], job.config.crossval.grid))
     if not prediction:
         return None
     repeated = np.isin(dataset.copies[held], dataset.copies[dataset.train])

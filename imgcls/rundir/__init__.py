@@ -4,7 +4,7 @@ from imgcls.rundir.baselines import Baseline
 from imgcls.rundir.finding import find_folder, find_run, newest_run, note_failure, noting_failure, runs_in
 from imgcls.rundir.folders import RUNS, require_unused, slug
 from imgcls.rundir.record import FORMAT, DataRecord, Record
-from imgcls.rundir.run import NoRunError, Run
+from imgcls.rundir.run import NoRunError, Run, SavedConfig
 from imgcls.rundir.storage import reading
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "NoRunError",
     "Record",
     "Run",
+    "SavedConfig",
     "find_folder",
     "find_run",
     "newest_run",

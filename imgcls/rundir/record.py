@@ -30,6 +30,13 @@ class DataRecord(_Saved):
     """How many groups the run's rows form, if fewer than the rows."""
 
 
+class ConfigRecord(_Saved):
+    given: dict[str, Any]
+    """The settings as the user gave them."""
+    crc32: int
+    """Of the file as it was written, with the values that were used."""
+
+
 class Writer(_Saved):
     host: str
     process: int = Field(gt=0, lt=2**31)
@@ -88,10 +95,8 @@ class Record(Progress):
     """Whether it was fitted on every labelled image, and so has no test rows."""
     tested_in: str | None = None
     """For such a run, the run whose settings it took, which has them."""
-    given: list[str] = []
-    """The dotted keys that the user set. imgcls filled in the others."""
-    configs: dict[str, int] = {}
-    """The CRC-32 of each config as it was written."""
+    configs: dict[str, ConfigRecord] = {}
+    """By the name of the file."""
     plugins: list[str] = []
     """The plug-in files that were loaded. They are only ever named, never loaded from here."""
     versions: dict[str, str] = {}

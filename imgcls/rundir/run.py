@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ from imgcls.evaluation.timings import Timings
 from imgcls.models.base import History
 from imgcls.rundir import migration
 from imgcls.rundir.folders import claim, new_folder
-from imgcls.rundir.record import FORMAT, Progress, Record, recording_progress
+from imgcls.rundir.record import FORMAT, ConfigRecord, Progress, Record, recording_progress
 from imgcls.rundir.storage import (
     read_array,
     read_arrays,
@@ -49,6 +49,12 @@ Saved = TypeVar("Saved", bound=Progress)
 
 RUN_FILE = "run.json"
 _LIBRARIES = ("numpy", "numba", "scipy", "PIL", "onnxruntime", "torch", "transformers")
+
+
+class SavedConfig(NamedTuple):
+    text: str
+    """YAML, with the values that were used."""
+    given: dict[str, Any]
 
 
 class NoRunError(ImgclsError):
@@ -75,9 +81,9 @@ class Run:
         self.sweep_store = SweepStore(path / "sweep")
 
     @classmethod
-    def create(cls, record: Record, config_text: str, out: Path | None) -> "Run":
+    def create(cls, record: Record, config: SavedConfig, out: Path | None) -> "Run":
         run = cls(claim(out, "config.yaml") if out else new_folder(record.name), record)
-        run._save_config(run.config_path, config_text)
+        run._save_config(run.config_path, config)
         return run
 
     @classmethod
@@ -142,22 +148,19 @@ class Run:
         with reading(self.config_path):
             return migration.settings(config) if self.record.format == 1 else config
 
-    def save_model_config(self, text: str) -> None:
+    def save_model_config(self, config: SavedConfig) -> None:
         self._save_config(
-            self.best_config_path if self.record.command == "crossval" else self.config_path, text
+            self.best_config_path if self.record.command == "crossval" else self.config_path, config
         )
 
-    def _save_config(self, path: Path, text: str) -> None:
-        write_text(path, text)
-        self.record.configs[path.name] = zlib.crc32(path.read_bytes())
+    def _save_config(self, path: Path, config: SavedConfig) -> None:
+        write_text(path, config.text)
+        self.record.configs[path.name] = ConfigRecord(given=config.given, crc32=zlib.crc32(path.read_bytes()))
 
-    def given_keys(self, config: Path) -> list[str] | None:
-        """The keys of this config that the user set. None if that is unknown, as once it has been edited."""
-        return (
-            self.record.given
-            if self.record.configs.get(config.name) == zlib.crc32(config.read_bytes())
-            else None
-        )
+    def given_config(self, path: Path) -> dict[str, Any] | None:
+        """What one of the run's configs was made from. None if unknown, as once it has been edited."""
+        saved = self.record.configs.get(path.name)
+        return saved.given if saved and saved.crc32 == zlib.crc32(path.read_bytes()) else None
 
     def save_rows(self, rows: RememberedRows) -> None:
         names = np.frombuffer(json.dumps(rows.names).encode(), np.uint8)

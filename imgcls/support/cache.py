@@ -130,7 +130,7 @@ def write_bundle(path: Path, blocks: Blocks, size: int) -> Arrays:
 
 
 def derived_file(name: str, size: int, write: Callable[[BinaryIO], object]) -> Path:
-    """An .npz file of about `size` bytes, written once and evicted as bundles are."""
+    """A file of about `size` bytes, written once. An .npz file is evicted as bundles are."""
     path = _derived_dir() / name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -43,7 +43,7 @@ _YAML_WORDS = {
     "to false": "to False",
     "to null": "to None",
 }
-_SAVED_ARRAYS = re.compile(r"\S*given-[0-9a-f]{16}\.npz")
+_SAVED_ARRAYS = re.compile(r"\S*given-[0-9a-f]{16}\.\w+")
 _SECTION = re.compile(r"under `(\w+):`")
 _IN_A_FILE = re.compile(r"\.ya?ml, line \d")
 

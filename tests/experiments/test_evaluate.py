@@ -181,7 +181,8 @@ def test_a_validation_folder_that_settings_were_chosen_on_never_becomes_the_test
     write_classes(Path("pets/train"), CLASSES, 10)
     write_classes(Path("pets/val"), CLASSES, 4, seed=1)
     sweep = imgcls.crossval({"data": "pets", "model": "knn"}, {"crossval.folds": "holdout"})
-    for run in (sweep, imgcls.train(sweep["run"])):
+    shutil.copytree("pets", "moved")
+    for run in (sweep, imgcls.train(sweep["run"]), imgcls.train(sweep["run"], {"data.source": "moved"})):
         assert {row["path"][:5] for row in scored(imgcls.evaluate(run["run"]))} == {"train"}
 
 

@@ -45,7 +45,7 @@ def collection_from_arrays(
         columns: dict[str, Array] = {
             role: _column(f"{role}s", column) for role, column in given.items() if column is not None
         }
-        if is_one_array(values):
+        if _is_one_array(values):
             parts = [
                 Part(TRAIN, InMemory("images" if np.ndim(values) > 2 else "rows", _numbers(values)), columns)
             ]
@@ -111,7 +111,7 @@ def _blamed_on(source: str) -> Iterator[None]:
         raise ImgclsError(f"{source}: {failure}.") from None
 
 
-def is_one_array(values: Any) -> bool:
+def _is_one_array(values: Any) -> bool:
     if not isinstance(values, Sequence) and np.asarray(values).dtype.kind not in "OU":
         return True
     if is_encoded(values) or not hasattr(values, "__len__"):

@@ -93,6 +93,11 @@ def baseline(
         judged = race.run(runners)
         winner = max(judged, key=lambda runner: (not runner.behind, runner.rank))
         name, heat = winner.settings.name, winner.heats[-1]
+        if heat.rows < len(job.dataset.train):
+            say(
+                f"The budget let {name} learn from only {heat.rows:,} of the {len(job.dataset.train):,} "
+                "training rows, so its test score is that of such a model."
+            )
         plain_folds = _on_plain_folds(heat) if time.monotonic() < deadline else None
         curve = _learning_curve(winner, deadline)
         test = evaluate(Run.open(folder.folder_of(name))) if len(job.dataset.test) else None

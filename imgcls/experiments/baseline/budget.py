@@ -1,5 +1,6 @@
 """Telling whether work would end by a deadline, which is a reading of `time.monotonic`."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -30,7 +31,9 @@ def require_time(needed: float, deadline: float) -> None:
     if (left := deadline - time.monotonic()) < 0:
         raise OutOfTimeError("the budget ran out.")
     if needed > left:
-        raise OutOfTimeError(f"it needs about {needed:,.0f} s, and the budget has {left:,.0f} s left.")
+        raise OutOfTimeError(
+            f"it needs about {math.ceil(needed):,} s, and the budget has {int(left):,} s left."
+        )
 
 
 def running_until(deadline: float) -> Executor:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from imgcls.config.grid import Grid, default_grid, expand_grid
+from imgcls.config.grid import Candidate, Grid, default_grid, expand_grid
 from imgcls.config.load import load_config
 from imgcls.config.schema import Config
 from imgcls.core.errors import ConfigError, DivergedError, ImgclsError, SettingError
@@ -76,8 +76,7 @@ class Sweep:
     job: Job
     folds: Folds
     grid: Grid
-    params: Sequence[dict[str, Any]]
-    """The swept values of each candidate."""
+    candidates: Sequence[Candidate]
     recipes: Sequence[Recipe]
 
     @classmethod
@@ -92,15 +91,13 @@ class Sweep:
             recipes = [job.recipe(candidate.config) for candidate in candidates]
             for recipe in recipes:
                 recipe.check(job.dataset.samples.shape, fewest)
-        return cls(job, folds, grid, [candidate.params for candidate in candidates], recipes)
+        return cls(job, folds, grid, candidates, recipes)
 
     def identity(self) -> tuple[Any, ...]:
         return [recipe.key for recipe in self.recipes], self.job.metric, self._folds_fingerprint()
 
     def create_run(self) -> Run:
-        return self.job.create_run(
-            "crossval", self.job.config_text(self.recipes, self.grid, swept=True), self.grid
-        )
+        return self.job.create_run("crossval", self.job.saved_config(self.recipes, self.grid, swept=True))
 
     def finish(self, run: Run, executor: Executor) -> Trained:
         job = self.job
@@ -109,8 +106,19 @@ class Sweep:
             winner, held_out = self.recipes[scores.winner], self.held_out(run.sweep_store, scores)
             run.save_sweep(scores, held_out)
             run.record.model = winner.model.type
-            validation = fit_and_save(job, winner, run, lambda pipeline: pipeline.calibrated(held_out))
+            validation = fit_and_save(
+                self._job_of(scores.winner), winner, run, lambda pipeline: pipeline.calibrated(held_out)
+            )
         return Trained(run, validation, scores)
+
+    def _job_of(self, candidate: int) -> Job:
+        """As if the user had given that candidate's values, and no grid."""
+        config = self.job.config
+        content = self.candidates[candidate].config.document.content
+        crossval = config.document.content["crossval"] | {"grid": {}}
+        document = replace(config.document, content=content | {"crossval": crossval}, as_given=None)
+        gridless = config.crossval.model_copy(update={"grid": {}})
+        return replace(self.job, config=replace(config, document=document, crossval=gridless))
 
     def score(self, store: SweepStore, executor: Executor) -> SweepScores:
         """Do the tasks that the store lacks, saving each as it ends."""
@@ -142,9 +150,9 @@ class Sweep:
                     advance(len(predictions))
         candidates = [
             CandidateScore.of(
-                params, [counts[recipe, fold] for fold in range(len(self.folds))], self.job.metric
+                candidate.params, [counts[recipe, fold] for fold in range(len(self.folds))], self.job.metric
             )
-            for params, recipe in zip(self.params, self.recipes, strict=True)
+            for candidate, recipe in zip(self.candidates, self.recipes, strict=True)
         ]
         if all(candidate.diverged for candidate in candidates):
             raise DivergedError(

@@ -253,3 +253,13 @@ def test_what_imgcls_chose_for_a_run_does_not_overrule_a_new_setting():
     config = Path(first, "config.yaml")
     config.write_text(config.read_text().replace("penalty: l2", "penalty: l1"))
     assert saved(imgcls.train(first, {"seed": 1})["run"])["penalty"] == "l1"
+
+
+def test_a_winning_value_survives_a_new_setting_in_every_generation():
+    def reg_of(result):
+        return yaml.safe_load(Run.open(Path(result["run"])).model_config_path.read_text())["model"]["reg"]
+
+    won = imgcls.crossval(sweep({"model.reg_factor": [10]}, "ridge"), {"data.train": 200})
+    child = imgcls.train(won["run"])
+    assert reg_of(imgcls.train(won["run"], {"seed": 0})) == reg_of(child) == reg_of(won)
+    assert reg_of(imgcls.train(child["run"], {"model.reg_factor": 1})) == pytest.approx(reg_of(won) / 10)
