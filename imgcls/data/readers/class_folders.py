@@ -114,7 +114,7 @@ def _data_folder(folder: Folder) -> Folder:
 
 def _innermost(splits: dict[Folder, int]) -> dict[Folder, int]:
     """A split may be split again, as `train/train/cat` beside `train/val/cat`."""
-    found = {}
+    found: dict[Folder, int] = {}
     for folder, split in splits.items():
         inner = split_folders(unwrapped(folder))
         again = len(set(inner.values())) > 1 and all(each.folders for each in inner)

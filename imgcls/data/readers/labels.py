@@ -66,7 +66,8 @@ def _refuse_combinations(sheet: Sheet, place: int, labels: list[str]) -> None:
     """A cell holds several labels if it is a list, or is made of labels that other rows have."""
     values = dict.fromkeys(filter(None, labels))
     tags = vocabulary.plain(sheet.headings[place]) == "tags"
-    listed, phrases = [], []
+    listed: list[str] = []
+    phrases: list[str] = []
     for value in values:
         parts = re.split(r"\s*[|;,+]\s*", value)
         known = [part in values for part in (parts if len(parts) > 1 else value.split())]
