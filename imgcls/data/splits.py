@@ -131,7 +131,7 @@ def _hold_out(
     held = np.zeros(len(sizes), bool)
     if count is None:
         held[order[places < share]] = True
-        _give_classes_both_sides(held, order, labels, member_of)
+        _give_classes_both_sides(held, order, labels, member_of, may_add=True)
         return held[member_of]
     left = count
     kept = np.zeros(len(sizes), bool)  # the last group of each class, to learn it from
@@ -142,21 +142,24 @@ def _hold_out(
             if (left := left - sizes[group]) == 0:
                 break
     held[sizes.argmin()] |= not held.any()
-    if left:
+    _give_classes_both_sides(held, order, labels, member_of, may_add=False)
+    if sizes[held].sum() != count:
         say(f"{split.capitalize()} has {sizes[held].sum():,} rows, not {count:,}: groups are kept whole.")
     return held[member_of]
 
 
 def _give_classes_both_sides(
-    held: NDArray[np.bool_], order: Rows, labels: NDArray[np.int64], member_of: Rows
+    held: NDArray[np.bool_], order: Rows, labels: NDArray[np.int64], member_of: Rows, may_add: bool
 ) -> None:
-    """Move groups until each class is trained on and, if that leaves one of its groups free, tested too."""
+    """Move groups until each class is trained on and, if `may_add` and it can spare one, tested too."""
     turn = np.argsort(order)
     classes, turns = np.divmod(np.unique(labels * len(held) + turn[member_of]), len(held))
     holders = order[turns]  # the groups of each class in turn, in the order in which they are held out
     starts = np.searchsorted(classes, np.arange(classes[-1] + 2))
     untrained = np.bincount(classes, ~held[holders]) == 0
     held[holders[starts[1:][untrained & (np.diff(starts) > 0)] - 1]] = False
+    if not may_add:
+        return
 
     trained = np.bincount(classes, ~held[holders])
     by_group = np.argsort(holders, kind="stable")

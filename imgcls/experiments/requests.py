@@ -44,7 +44,8 @@ def crossval(
 ) -> Trained:
     from imgcls.experiments.crossval import sweep
 
-    config = None if source is None else load_config(source, overrides)
+    run = None if source is None else _run_named(source, before_presets=False)
+    config = None if source is None else load_config(run.config_path if run else source, overrides)
     if resume is not None:
         if out or (overrides and config is None):
             raise ConfigError(

@@ -53,7 +53,10 @@ class Table:
 
     def csv(self) -> str:
         out = io.StringIO()
-        csv.writer(out).writerows(map(_inert, row) for row in (self.columns, *self.rows))
+        csv.writer(out).writerows(
+            [_inert(cell) if isinstance(cell, str) else cell for cell in row]
+            for row in (self.columns, *self.rows)
+        )
         return out.getvalue()
 
     def write_csv(self, path: Path) -> None:
@@ -74,6 +77,6 @@ def _markdown_text(text: str) -> str:
     return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(printable(text).splitlines()))
 
 
-def _inert(value: Any) -> Any:
-    runs = isinstance(value, str) and _FORMULA_START.match(value) and not _PLAIN_NUMBER.fullmatch(value)
+def _inert(value: str) -> str:
+    runs = _FORMULA_START.match(value) and not _PLAIN_NUMBER.fullmatch(value)
     return f"'{value}" if runs else value

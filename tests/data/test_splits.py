@@ -201,3 +201,10 @@ def test_a_small_count_still_reaches_the_rare_classes(tmp_path):
     np.savez(tmp_path / "set.npz", x=np.arange(1008)[:, None], y=np.repeat(range(3), [1000, 5, 3]))
     dataset = load(tmp_path / "set.npz", train=4, validation=3, test=10)
     assert [set(dataset.labels[rows]) for rows in dataset.splits.values()] == [{0, 1, 2}] * 3
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_count_never_takes_all_of_a_class(tmp_path, seed):
+    labels, groups = np.random.default_rng(seed).integers(0, [[6], [12]], (2, 24))
+    np.savez(tmp_path / "set.npz", x=np.arange(24)[:, None], y=labels, groups=groups)
+    assert set(labels[load(tmp_path / "set.npz", test=14).train]) == set(labels)
