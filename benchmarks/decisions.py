@@ -97,8 +97,10 @@ def run_of(name: str) -> str:
 
 def calibration() -> str:
     lines = ["| model | accuracy | calibration error |", "|---|--:|--:|"]
-    for name in MODELS:
-        scores = imgcls.evaluate(run_of(name))
+    runs = {name: run_of(name) for name in MODELS}
+    runs["the `knn` preset, on folds"] = imgcls.crossval("knn", {"data.test": None})["run"]
+    for name, run in runs.items():
+        scores = imgcls.evaluate(run)
         lines.append(f"| {name} | {scores['accuracy']:.1%} | {scores['calibration_error']:.4f} |")
     return "\n".join(lines)
 

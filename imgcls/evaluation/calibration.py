@@ -81,7 +81,7 @@ def _softmax(logits: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _best_slopes(pieces: NDArray[np.float64], truth: NDArray[np.int64]) -> NDArray[np.float64]:
-    """Minimises the log loss of "the answer is right", plus `_OTHERS_WEIGHT` of that of "if not, which is"."""
+    """Minimises the log loss of "is the answer right?", plus `_OTHERS_WEIGHT` of "if not, which is?"."""
     _, count, classes = pieces.shape
     every, answers = np.arange(count), pieces.sum(axis=0).argmin(axis=1)
     # As Platt does: however few mistakes there were, the next row may be one.

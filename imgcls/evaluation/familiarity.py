@@ -90,11 +90,13 @@ class Familiarity:
         # Half of the covariance is taken to be round, which few rows cannot contradict.
         floor = max(within.trace(), 1e-3 * between.trace()) / len(within) or 1
         within[np.diag_indices_from(within)] += floor
-        whitening = np.linalg.inv(np.linalg.cholesky(within)).T
+        whitening = np.linalg.inv(np.linalg.cholesky(within)).T.astype(np.float32)
         weights = np.linalg.solve(within + between, means.T)
         # A class's mean scores 1, however rare the class.
         weights /= np.maximum(np.vecdot(means, weights.T), 1e-3)
-        return cls(signs, centre, whitening, means @ whitening, weights, np.array(np.inf))
+        return cls(
+            signs, centre, whitening, np.asarray(means @ whitening, np.float32), weights, np.array(np.inf)
+        )
 
     def _measures(self, values: Floats) -> Floats:
         """Each row's distance, and its affinity."""

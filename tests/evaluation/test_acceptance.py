@@ -14,8 +14,8 @@ def record(seed, count=3000, copies=1):
 def test_the_accuracy_holds_and_most_of_what_could_be_accepted_is():
     new = np.sort(record(99, 100_000).confidence)[::-1]
     best = np.mean(np.cumsum(new, dtype=float) / np.arange(1, len(new) + 1) >= 0.95)
-    chosen = [record(seed).acceptance(0.95) for seed in range(40)]
-    assert sum(new[each.accepts(new)].mean() >= 0.95 for each in chosen) >= 38
+    chosen = [record(seed).acceptance(0.95) for seed in range(200)]
+    assert sum(new[each.accepts(new)].mean() >= 0.95 for each in chosen) >= 190
     assert np.mean([each.accepts(new).mean() for each in chosen]) > 0.8 * best
     assert all(abs(each.accepts(new).mean() - each.expected_share) < 0.04 for each in chosen)
 

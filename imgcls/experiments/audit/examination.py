@@ -46,8 +46,8 @@ def examine(dataset: Dataset, without_embeddings: str | None) -> Examination:
         try:
             vectors = _embeddings(samples)
         except ImgclsError as failure:
-            without_embeddings = f"the network cannot be had. {failure}"
-            say(f"Going on without embeddings: {without_embeddings}")
+            without_embeddings = f"there are no embeddings. {failure}"
+            say(f"Going on without embeddings. {failure}")
         else:
             problems = [
                 Problem("outlier", f"{share:.0%} as like its neighbours as is usual", (int(rows[at]),))
