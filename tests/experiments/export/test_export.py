@@ -183,7 +183,7 @@ def test_only_an_untouched_export_is_replaced(train, cli):
     edited = onnx.load("model.onnx")
     edited.doc_string += " (reviewed)"
     onnx.save(edited, "model.onnx")
-    for name in ("model.onnx", "own.onnx"):
+    for name in ("model.onnx", shutil.copy("own.onnx", "theirs.onnx")):
         before = Path(name).read_bytes()
         assert "did not write it as it is now" in cli("export", run, name, status=2).stderr
         assert Path(name).read_bytes() == before
