@@ -1,3 +1,5 @@
+# Expect 90.7% on the test set.
+# Settings were chosen on 5,000 training rows, held out.
 data:
   source: cifar10
 augment: flip
