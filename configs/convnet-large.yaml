@@ -1,4 +1,5 @@
-# Published for a narrower net of this design, after 11 epochs: 93.0% (Jordan 2024).
+# Expect about 93% on the test set; published: 93.0% (Jordan 2024).
+# That figure is for a narrower net and 11 epochs. This preset's is an estimate from it, not yet measured.
 data:
   source: cifar10
 augment: flip

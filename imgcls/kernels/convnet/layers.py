@@ -60,7 +60,7 @@ class Gradient(NamedTuple):
 
 
 class _Maps(NamedTuple):
-    """The shapes, for one image, of a layer's input and of its convolution's output; and how to walk them."""
+    """One image's shapes before and after a layer's convolution, its size then, and a block's planes."""
 
     x: tuple[int, int, int]
     z: tuple[int, int, int]
