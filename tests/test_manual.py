@@ -111,7 +111,7 @@ def provide_data(source):
         return
     assert path.resolve().is_relative_to(Path.cwd()), f"{source} lies outside the reader's folder"
     seed = len(list(Path().iterdir()))
-    files = sorted(write_classes(path.with_suffix(""), CLASSES, 15, seed, noise=40).glob("*/*"))
+    files = sorted(write_classes(path.with_suffix(""), CLASSES, 30, seed, noise=40).glob("*/*"))
     if path.suffix == ".csv":
         rows = (f"{file.relative_to(path.parent).as_posix()},{file.parent.name}\n" for file in files)
         path.write_text("path,label\n" + "".join(rows), encoding="utf-8")
