@@ -29,7 +29,6 @@ from imgcls.core.matrix import Matrix
 from imgcls.data.load import load_dataset
 from imgcls.data.public.download import download
 from imgcls.data.settings import DataSettings
-from imgcls.experiments.audit import audit
 from imgcls.experiments.runs import list_runs
 from imgcls.preprocessing import Preprocessing
 
@@ -173,7 +172,7 @@ def overhead() -> str:
     jobs = {
         "--help": lambda: None,
         "download cifar10": lambda: download("cifar10", None),
-        "check photos": lambda: audit("photos"),
+        "check photos --no-embeddings": lambda: imgcls.check("photos", embeddings=False),
         "train digits": lambda: imgcls.train("digits"),
         **{
             f"train {name} --set data=photos": partial(imgcls.train, name, {"data": "photos"})

@@ -73,7 +73,7 @@ def test_a_second_signal_does_not_wait():
 
 
 @pytest.mark.parametrize(
-    "setup", ["from imgcls.cli import views; views.runs = stop", "import atexit; atexit.register(stop)"]
+    "setup", ["from imgcls.cli.views import runs; runs.runs = stop", "import atexit; atexit.register(stop)"]
 )
 def test_a_signal_after_the_work_ends_the_process_quietly(cli, setup):
     done = run(setup, "runs")

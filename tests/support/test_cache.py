@@ -141,4 +141,4 @@ def test_several_processes_on_one_cold_cache(tmp_path, cold_cache):
     for process in processes:
         print(file=process.stdin, flush=True)
     assert {int(process.communicate()[0]) for process in processes} == {load(data).samples.store.sum()}
-    assert len(list(cold_cache.rglob("*.bundle"))) == 1
+    assert len(list(cold_cache.rglob("*.bundle"))) == 2  # the pixels, and their grouping

@@ -8,6 +8,7 @@ from sklearn.datasets import load_digits
 from imgcls.core.errors import ImgclsError, SettingError
 from imgcls.data.load import load_labelled
 from imgcls.data.public.store import public_path
+from imgcls.data.settings import DataSettings
 from tests.data.samples import load
 
 
@@ -60,7 +61,7 @@ def test_a_cached_set_loads_without_the_heavy_libraries():
 
 
 def test_a_public_set_can_score_a_run_of_another_shape():
-    dataset = load_labelled("digits", (16, 16, 3), False)
+    dataset = load_labelled(DataSettings(source="digits"), (16, 16, 3))
     assert dataset.samples.select(dataset.test).read().shape == (360, 16, 16, 3)
     assert dataset.labels[dataset.test].tolist() == load_digits().target[-360:].tolist()
     assert dataset.name_of(dataset.test[0]) == "test/0"
