@@ -13,6 +13,7 @@ SUITES = (
     "grouping",
     "convnet",
     "shipping",
+    "decisions",
     "commands",
     "reports",
 )

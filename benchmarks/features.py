@@ -53,7 +53,7 @@ def compare(
 ) -> Comparison:
     """The peers are timed on the first `peer_rows` images. The first peer's answers must be ours."""
     feature.extract(state, samples.select(slice(1)).mirror())
-    seconds, table = best_of(lambda: feature_table([feature], [state], [samples], keep=False), repeats, 1)
+    seconds, table = best_of(lambda: feature_table([feature], [state], [samples], keep="nothing"), repeats, 1)
     images = samples.select(slice(peer_rows)).read()
     timed = {name: best_of(partial(peer, images), enough=0.6) for name, peer in peers.items()}
     difference = float(abs(next(iter(timed.values()))[1] - table.values[: len(images)]).max())
@@ -183,9 +183,9 @@ def hog_growth() -> str:
         tracemalloc.start()
         with patch.dict("os.environ", IMGCLS_CACHE_DIR=folder):
             small, large = (
-                best_of(partial(feature_table, [Hog()], [{}], [samples.select(slice(count))], keep=True), 1)[
-                    0
-                ]
+                best_of(
+                    partial(feature_table, [Hog()], [{}], [samples.select(slice(count))], keep="table"), 1
+                )[0]
                 for count in (50_000, 500_000)
             )
         peak = tracemalloc.get_traced_memory()[1]

@@ -1,4 +1,4 @@
-# Expect 90.7% on the test set.
+# Expect 90.6% on the test set.
 # Settings were chosen on 5,000 training rows, held out.
 data:
   source: cifar10

@@ -1,4 +1,4 @@
-# Expect 68.6% on the test set; published: about 60% (CS231n).
+# Expect 69.0% on the test set; published: about 60% (CS231n).
 # A two-layer net on gradient and hue histograms.
 data:
   source: cifar10

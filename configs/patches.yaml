@@ -1,4 +1,4 @@
-# Expect 82.0% on the test set; published: 79.6% (Coates et al. 2011).
+# Expect 81.9% on the test set; published: 79.6% (Coates et al. 2011).
 # Settings were chosen on the last 10,000 training rows, held out.
 data:
   source: cifar10

@@ -1,4 +1,4 @@
-# Expect 62.3% on the test set; published: over 52% (CS231n, validation).
+# Expect 61.9% on the test set; published: over 52% (CS231n, validation).
 # A two-layer net on the pixels' first 256 principal components.
 data:
   source: cifar10

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import imgcls
 from imgcls.data.public.store import read_public
@@ -73,3 +74,20 @@ def test_a_format_1_run_that_cannot_tell_its_test_rows_refuses(old_run):
     write_classes(Path("pets"), ["ant", "bee", "cat"], 10, seed=1)
     with pytest.raises(imgcls.ImgclsError, match="cannot be found"):
         rescored(old_run)
+
+
+def test_a_format_2_run_finds_its_rows_and_their_copies(cli):
+    write_classes(Path("pets"), ["ant", "bee", "cat"], 20, noise=200)
+    run = shutil.copytree(FOLDER / "own-images/format-2", "old")
+    expected = Run.open(Path(run)).evaluation("test").answers
+    assert rescored(run).ids.tolist() == expected.ids.tolist()
+    for path in list(Path("pets").rglob("*.png")):
+        Image.open(path).save(path.with_suffix(".jpg"), quality=95)
+        path.unlink()
+    assert imgcls.evaluate(run, "pets")["repeats"] == 30
+
+
+def test_a_saved_baseline_stands_for_its_winner(cli_json):
+    folder = shutil.copytree(FOLDER / "baseline/format-2", "old")
+    assert cli_json("eval", folder)["run"] == str(Path("old/majority"))
+    assert cli_json("report", folder)["missing"] == []

@@ -66,7 +66,7 @@ def test_a_public_set_can_score_a_run_of_another_shape():
     assert dataset.labels[dataset.test].tolist() == load_digits().target[-360:].tolist()
     assert dataset.name_of(dataset.test[0]) == "test/0"
     with pytest.raises(ImgclsError, match="feature vectors of length 64"):
-        load_labelled("digits", (64,), False)
+        load_labelled(DataSettings(source="digits"), (64,))
 
 
 def test_cifar10(cifar10):
