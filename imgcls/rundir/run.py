@@ -132,9 +132,6 @@ class Run:
                 raise
         self.sweep_store.remove()
 
-    def remove(self) -> None:
-        shutil.rmtree(self.path)
-
     def _update(self, **changes: Any) -> None:
         loaded = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
         versions = {"imgcls": __version__, "python": platform.python_version(), **loaded}

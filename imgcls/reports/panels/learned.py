@@ -40,7 +40,8 @@ def weight_pictures(saved: SavedRun) -> list[Panel]:
     cards = [Card([Tile(as_picture(picture))]) for picture in pictures]
     units = "filters, which slide over the image" if filters.shape else "hidden units"
     which = "all" if len(cards) == weights.shape[1] else f"the strongest {len(cards)} of"
-    note = f"The weights of {which} {weights.shape[1]:,} {units}. {reading.format('response')}"
+    what = "The patterns sought by" if filters.shape else "The weights of"
+    note = f"{what} {which} {weights.shape[1]:,} {units}. {reading.format('response')}"
     return [gallery_panel("filters", "First-layer filters", cards, note, size=52)]
 
 
