@@ -13,6 +13,7 @@ Floats = NDArray[np.float32]
 
 MARKED_SHARE = 0.04
 """Of held-out training rows."""
+_FAR_SHARE = 0.01  # most of these are among the marked ones anyway
 _WIDTH = 384
 _ROWS = 3000
 _ROWS_PER_CLASS = 6
@@ -36,8 +37,8 @@ class Familiarity:
     """Classes × width, whitened."""
     weights: Floats
     """Width × classes."""
-    limit: NDArray[np.float64]
-    """The strangeness past which a row is unfamiliar."""
+    limits: NDArray[np.float64]
+    """The strangeness past which a row is unfamiliar, and the distance past which no affinity helps it."""
 
     @classmethod
     def fit(cls, x: Matrix, labels: NDArray[np.int64], groups: NDArray[np.int64]) -> "Familiarity":
@@ -61,22 +62,22 @@ class Familiarity:
         if measures.shape[1] < 2:
             return whole
         spreads = measures.std(axis=1) + np.float32(1e-3)
-        strangeness = np.sort(measures[0] / spreads[0] - measures[1] / spreads[1])
-        # The rank that a new row exceeds with that chance, or the highest where the rows are too few.
-        rank = min(int((1 - MARKED_SHARE) * (len(strangeness) + 1)), len(strangeness) - 1)
+        distances, affinities = measures / spreads[:, None]
         return replace(
             whole,
             whitening=whole.whitening / spreads[0],
             means=whole.means / spreads[0],
             weights=whole.weights / spreads[1],
-            limit=np.array(strangeness[rank] + 1e-2, np.float64),  # rounding must not part equal rows
+            limits=np.array(
+                [_exceeded_by(MARKED_SHARE, distances - affinities), _exceeded_by(_FAR_SHARE, distances)]
+            ),
         )
 
     def unfamiliar(self, x: Matrix) -> NDArray[np.bool_]:
         values, blocks = _sketch(x, self.signs), spans(len(x), _ROWS // 2)
         with single_threaded_blas():
             distances, affinities = np.hstack(map_threads(lambda span: self._measures(values[span]), blocks))
-        return np.asarray(distances - affinities > self.limit)
+        return np.asarray((distances - affinities > self.limits[0]) | (distances > self.limits[1]))
 
     @classmethod
     def _of(cls, values: Floats, labels: NDArray[np.int64], signs: NDArray[np.int8]) -> "Familiarity":
@@ -95,7 +96,7 @@ class Familiarity:
         # A class's mean scores 1, however rare the class.
         weights /= np.maximum(np.vecdot(means, weights.T), 1e-3)
         return cls(
-            signs, centre, whitening, np.asarray(means @ whitening, np.float32), weights, np.array(np.inf)
+            signs, centre, whitening, np.asarray(means @ whitening, np.float32), weights, np.full(2, np.inf)
         )
 
     def _measures(self, values: Floats) -> Floats:
@@ -105,6 +106,12 @@ class Familiarity:
         nearest = (np.vecdot(self.means, self.means) - 2 * white @ self.means.T).argmin(axis=1)
         distances = np.linalg.norm(white - self.means[nearest], axis=1)
         return np.stack([distances, (rows @ self.weights).max(axis=1)])
+
+
+def _exceeded_by(share: float, values: Floats) -> float:
+    """The value that a new row exceeds with that chance, or the highest where the rows are too few."""
+    rank = min(int((1 - share) * (len(values) + 1)), len(values) - 1)
+    return float(np.sort(values)[rank]) + 1e-2  # rounding must not part equal rows
 
 
 def _sample(labels: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.intp]:

@@ -44,7 +44,7 @@ class Ladder:
     winner: str
     beats_majority: bool
     plain_folds: float | None
-    """The winner's mean on folds that ignore altered copies and look-alikes; None if there are none."""
+    """The winner's mean on folds that ignore altered copies and look-alikes; None if those are rare."""
     learning_curve: Sequence[CurvePoint]
     more_data: str
     """What the curve shows, in a sentence."""

@@ -31,6 +31,7 @@ from imgcls.support.progress import say
 _EMBEDDING = "features.embedding."
 _MOST_CLASSES_LISTED = 12
 _ENOUGH_POINTS = 3
+_FEW_JOINED = 0.01  # of the rows: so few cannot move a score as far as cutting other folds does
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,8 @@ def _on_plain_folds(heat: Heat) -> float | None:
     if settings.folds == "holdout" or len(np.unique(dataset.groups[dataset.train])) == heat.rows:
         return None
     ignoring = replace(dataset, groups=plain_groups(dataset.found))
-    if len(np.unique(ignoring.groups[dataset.train])) == len(np.unique(dataset.groups[dataset.train])):
+    apart, together = (len(np.unique(each.groups[dataset.train])) for each in (ignoring, dataset))
+    if apart - together < _FEW_JOINED * heat.rows:
         return None
     labels, groups = ignoring.labels[dataset.train], ignoring.groups[dataset.train]
     fold_of_row = make_folds(
