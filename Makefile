@@ -18,7 +18,7 @@ demo: $(VENV)/.base ## Cross-validate, evaluate, benchmark and report on the bui
 	$(IMGCLS) report
 
 test: $(VENV)/.dev ## Run the tests; those that need CIFAR-10, an extra or Chromium skip without it
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 
 lint: $(VENV)/.dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

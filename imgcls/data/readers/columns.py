@@ -95,7 +95,12 @@ def find_roles(sheet: Sheet, path: int | None, settings: DataSettings, usual: Se
     """`usual` are the headings of the label in a manifest of the same set."""
     split, group = (named_column(sheet, role, settings) for role in ("split", "group"))
     labels = _named_labels(sheet, settings) or [p for name in usual if (p := _place(sheet, name)) is not None]
-    free = [place for place in range(len(sheet.headings)) if place not in (path, split, group, *labels)]
+    taken = (path, split, group, *labels)
+    free = [
+        p
+        for p, name in enumerate(sheet.headings)
+        if p not in taken and vocabulary.plain(name) not in AUDIT_HEADINGS
+    ]
     if split is None and settings.layout != "literal" and not (settings.columns and settings.columns.split):
         splits = [place for place in free if _holds_splits(sheet, place)]
         if len(splits) > 1:

@@ -177,14 +177,13 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _numbers(lines: list[str], delimiter: str | None, width: int | None) -> NDArray[Any]:
-    try:
-        values = np.loadtxt(lines, np.uint8, None, delimiter, ndmin=2)
-    except ValueError:
-        decimal_points = [line.replace(",", ".") for line in lines] if delimiter != "," else lines
-        values = np.loadtxt(decimal_points, np.float32, None, delimiter, ndmin=2)
-    if width not in (None, values.shape[1]) or (values.dtype != np.uint8 and not np.isfinite(values).all()):
+    # As floats, since some versions of NumPy would cut 0.5 or 300 down to a byte without a word.
+    decimal_points = [line.replace(",", ".") for line in lines] if delimiter != "," else lines
+    values = np.loadtxt(decimal_points, np.float32, None, delimiter, ndmin=2)
+    if width not in (None, values.shape[1]) or not np.isfinite(values).all():
         raise ValueError
-    return values
+    small = values.clip(0, 255).astype(np.uint8)
+    return small if np.array_equal(small, values) else values
 
 
 def _picture_shape(count: int) -> tuple[int, int, int] | None:

@@ -80,7 +80,8 @@ def _along(graph: Graph, picture: Value, axis: int, weights: Value) -> Value:
     """Combine the rows (axis 0) or the columns, by weights that are new × old."""
     if axis == 0:
         return graph.op("MatMul", weights, picture)
-    return graph.op("MatMul", picture, graph.op("Transpose", weights))
+    # Without the Reshape, older ONNX Runtimes fuse the other two into an operator that lacks float64.
+    return graph.op("MatMul", picture, graph.op("Reshape", graph.op("Transpose", weights), [0, -1]))
 
 
 def _across_then_down(graph: Graph, picture: Value, down: _Pass, across: _Pass) -> Value:
