@@ -28,7 +28,7 @@ _CALL_CYCLES = 1e6
 def _measuring_cycles(train: Rows, queries: Rows, cached: bool = False) -> float:
     """For one pair in full."""
     arithmetic = train.width / VECTOR_BYTES * (2 if train.is_uint8 and queries.is_uint8 else 16)
-    return 20 + arithmetic + (0 if cached else 60 + train.values.itemsize * train.width / 10)
+    return 20 + arithmetic + (0 if cached else 60 + train.values.itemsize * train.width / 16)
 
 
 def _coding_cycles(width: int, verbatim: bool) -> float:
@@ -44,7 +44,8 @@ def _bounding_cycles(sketch: Sketch, train: Rows, queries: Rows) -> float:
     coding = (len(train) + len(queries)) * (
         _coding_cycles(train.width, sketch.verbatim) + projection + pooling
     )
-    return coding + len(train) * len(queries) * (sketch.code_bytes / 2 + 32) / VECTOR_BYTES
+    instructions = 2 if sketch.code_type is np.uint8 else 1  # L1 has no instruction that also accumulates
+    return coding + len(train) * len(queries) * (sketch.code_bytes * instructions / 2 + 32) / VECTOR_BYTES
 
 
 def scan_is_quicker(train: Rows, queries: Rows) -> bool:

@@ -10,13 +10,14 @@ from imgcls.kernels.jit import helper, kernel
 from imgcls.kernels.memory import aligned_empty
 from imgcls.kernels.search.bounds import TOP_KEY, as_keys
 from imgcls.kernels.search.codes import RADIUS, SHRINK
-from imgcls.kernels.search.exact import BATCH, batch_sums, cosine_distance
+from imgcls.kernels.search.exact import BATCH, batch_scratch, batch_sums, cosine_distance
 from imgcls.kernels.search.lanes import lanes_within, lowest_bit
 from imgcls.kernels.simd import convert, load, minimum, prefetch, store, total, where_less, zeros
 
 SCAN = 64
 """Keys are read this many at a time."""
-_STRETCH_BYTES = 2**23
+_STRETCH_BYTES = 2**22
+_WAITING = 128  # pairs: enough to fetch rows ahead, and few enough that the limits stay fresh
 
 
 @helper
@@ -75,15 +76,16 @@ def _cutoff(minima: Any, rank: int) -> int:
 
 
 def refining_scratch(queries: int, padded_rows: int, k: int) -> tuple[Any, ...]:
-    """Minima, each query's highest key dealt with, and a batch's positions, starts and sums."""
+    """Minima; each query's highest key dealt with, and its limit; and room for the pairs that wait."""
     groups = min(padded_rows, SCAN * (1 + k // 8))  # enough that few of the best rows share one
-    batch = np.zeros(BATCH, np.intp), np.zeros(BATCH, np.intp), np.empty(BATCH)
-    return aligned_empty((groups,), np.uint16), np.full(queries, -1, np.intp), *batch
+    done, limits = np.full(queries, -1, np.intp), np.empty(queries, np.intp)
+    waiting = np.empty((_WAITING + SCAN, 2), np.intp)
+    return aligned_empty((groups,), np.uint16), done, limits, waiting, batch_scratch(len(waiting))
 
 
 @cache
 def refiner(metric: str, integers: bool) -> Callable[..., int]:
-    sum_terms = batch_sums(metric, integers, False)
+    sum_terms = batch_sums(metric, integers)
     cosine, l1 = metric == "cosine", metric == "l1"
 
     @helper
@@ -95,59 +97,65 @@ def refiner(metric: str, integers: bool) -> Callable[..., int]:
         return np.intp(total(as_keys(zeros(np.float32, 1, 1) + limit)))  # type: ignore[return-value]
 
     @kernel(_nrt=False)
+    def offer(train: Any, queries: Any, gain: float, heaps: Any, scratch: Any, count: int) -> None:
+        """Measure the first `count` waiting pairs, and update their queries' heaps and limits."""
+        values, rows, row_squares, first_index = train
+        query_values, query_squares, query_facts = queries
+        distances, indices = heaps
+        _, _, limits, waiting, (starts, query_starts, sums) = scratch
+        k, width = distances.shape[1], values.shape[1]
+        for i in range(count + 2 * BATCH if count else 0):
+            pair = i if i < count else count - 1
+            query_starts[i], starts[i] = waiting[pair, 0] * width, rows[waiting[pair, 1]] * width
+        for pair in range(count):
+            if pair % BATCH == 0:
+                sum_terms(values, starts[pair:], query_values, query_starts[pair:], sums)
+            query, row, distance = waiting[pair, 0], waiting[pair, 1], sums[pair % BATCH]
+            if cosine:
+                distance = cosine_distance(distance, row_squares[row], query_squares[query])
+            if _follows(distances[query, 0], indices[query, 0], distance, first_index + row):
+                _replace_worst(distances, indices, query, k, distance, first_index + row)
+                limits[query] = reach(distances[query, 0], gain, query_facts[query, RADIUS], width)
+
+    @kernel(_nrt=False)
     def refine(train: Any, queries: Any, keys: Any, gain: float, heaps: Any, scratch: Any) -> int:
-        """Offer a chunk's rows to each query's heap, and return the number of rows measured.
+        """Offer a chunk's rows to each query's heap, and return the number of pairs measured.
 
         Stage 0 takes each query's lowest keys, in rounds, which brings its limit near the final one. Each
         later stage takes what is left in one stretch of rows, so that queries share them in the cache.
         """
-        values, rows, row_squares, first_index = train
-        query_values, query_squares, query_facts = queries
-        distances, indices = heaps
-        minima, done, waiting, starts, sums = scratch
+        values, rows, distances, query_facts = train[0], train[1], heaps[0], queries[2]
+        minima, done, limits, waiting, _ = scratch
         k, width, padded = distances.shape[1], values.shape[1], keys.shape[1]
         stretch = SCAN * (1 + _STRETCH_BYTES // (SCAN * values.strides[0]))
-        measured = 0
+        measured = count = np.intp(0)
         for stage in range(2 + (padded - 1) // stretch):
             first = (stage - 1) * stretch if stage else 0
             stop = first + stretch if stage and first + stretch < padded else padded
             for query in range(distances.shape[0]):
-                radius = query_facts[query, RADIUS]
-                limit = reach(distances[query, 0], gain, radius, width)
                 if stage == 0:
+                    limits[query] = reach(distances[query, 0], gain, query_facts[query, RADIUS], width)
                     _fill_minima(keys, query, minima)
                 low, rank = done[query], k
-                while low < limit and (stage or 2 * rank < minima.size):
+                while low < limits[query] and (stage or 2 * rank < minima.size):
                     high = TOP_KEY if stage else _cutoff(minima, rank)
-                    column, found, count = first - SCAN, 0, 0
-                    while True:
-                        top = high if high < limit else limit
-                        while found == 0 and column + SCAN < stop and low < top:
-                            column += SCAN
-                            found = lanes_within(load(keys, query * padded + column, SCAN), low + 1, top)
-                        if found and column + lowest_bit(found) < rows.size:
-                            waiting[count] = column + lowest_bit(found)
-                            starts[count] = rows[waiting[count]] * width
-                            prefetch(values, starts[count])
+                    top = high if high < limits[query] else limits[query]
+                    for column in range(first, stop, SCAN):
+                        prefetch(keys, (query + 1) * padded + column)
+                        prefetch(keys, (query + 1) * padded + column + SCAN // 2)
+                        found = lanes_within(load(keys, query * padded + column, SCAN), low + 1, top)
+                        while found and column + lowest_bit(found) < rows.size:
+                            waiting[count, 0], waiting[count, 1] = query, column + lowest_bit(found)
                             found &= found - 1
                             count += 1
-                            if count < BATCH:
-                                continue
-                        if count == 0:
-                            break
-                        sum_terms(values, starts, query_values, query, sums)
-                        for i in range(count):
-                            distance, index = sums[i], first_index + waiting[i]
-                            if cosine:
-                                square = row_squares[waiting[i]]
-                                distance = cosine_distance(distance, square, query_squares[query])
-                            if _follows(distances[query, 0], indices[query, 0], distance, index):
-                                _replace_worst(distances, indices, query, k, distance, index)
-                        limit = reach(distances[query, 0], gain, radius, width)
-                        measured, count = measured + count, 0
+                        if count >= _WAITING or (stage == 0 and column + SCAN == stop):
+                            offer(train, queries, gain, heaps, scratch, count)
+                            measured, count = measured + count, np.intp(0)
+                            top = high if high < limits[query] else limits[query]
                     low, rank = high, 3 * rank + BATCH
                 if stage == 0:
                     done[query] = low
-        return measured
+        offer(train, queries, gain, heaps, scratch, count)
+        return int(measured + count)
 
     return refine

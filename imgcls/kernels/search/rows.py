@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgcls.kernels.cpu import LANES, VECTOR_BYTES
-from imgcls.kernels.search.exact import BATCH, all_sums
+from imgcls.kernels.search.exact import BATCH, all_sums, batch_scratch
 from imgcls.support.threads import map_threads, spans, thread_count
 
 _KERNEL_TYPES = (np.uint8, np.float16, np.float32, np.float64)
@@ -86,7 +86,7 @@ def sums_with(train: Rows, queries: NDArray[Any] | None, metric: str) -> NDArray
 
     def measure(span: slice) -> NDArray[np.float64]:
         out = np.empty((count, span.stop - span.start))
-        sum_all(train.bits, train.rows[span], others, out, np.empty(BATCH, np.intp), np.empty(BATCH))
+        sum_all(train.bits, train.rows[span], others, out, batch_scratch(BATCH))
         return out
 
     row_cost = count * train.width * (1 if others.dtype == np.uint8 else 4)
