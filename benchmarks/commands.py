@@ -53,14 +53,14 @@ def photos() -> list[Path]:
 
 
 def compare(
-    job: str, ours: Callable[[], Any], peers: dict[str, Callable[[], Any]], within: float
+    job: str, ours: Callable[[], Any], peers: dict[str, Callable[[], Any]], within: float, target: float = 2
 ) -> Comparison:
-    """Each side returns the same figures. The target is 2× where the peer takes over 2 s, and else 1×."""
+    """Each side returns the same figures. Where the peer takes under 2 s, the target is 1×."""
     seconds, answer = best_of(ours, 4)
     timings = {name: best_of(peer) for name, peer in peers.items()}
     times = {name: timing[0] for name, timing in timings.items()}
     agrees = all(np.allclose(answer, timing[1], rtol=0, atol=within) for timing in timings.values())
-    return Comparison(job, seconds, times, 2 if min(times.values()) > 2 else 1, agrees)
+    return Comparison(job, seconds, times, target if min(times.values()) > 2 else 1, agrees)
 
 
 def sweep_means(
@@ -133,6 +133,7 @@ def estimator() -> Comparison:
         lambda: imgcls.estimators.KNearestNeighbors(k=10).fit(*data.train).score(*data.test),
         {"scikit-learn": lambda: peer.fit(x, data.train.labels).score(queries, data.test.labels)},
         3e-4,
+        target=10,
     )
 
 

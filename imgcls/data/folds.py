@@ -40,8 +40,8 @@ def _mention_small_classes(labels: NDArray[np.int64], member_of: NDArray[np.intp
     if len(small):
         subject = "1 class has" if len(small) == 1 else f"{len(small):,} classes have"
         say(
-            f"{subject} fewer training images or groups than the {count} folds (as few as {small.min()}), "
-            "so some folds score none of them. `imgcls check` lists the class counts."
+            f"Among {len(labels):,} training rows, {subject} fewer images or groups than the {count} folds "
+            f"(as few as {small.min()}), so some folds score none of them. `imgcls check` lists the classes."
         )
 
 

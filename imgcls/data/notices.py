@@ -57,7 +57,7 @@ def refuse_unreadable(unreadable: Skipped, readable: int, source: str, allowed: 
         remedy = f"Repair or remove them, or leave them out with {switch}."
         if not readable:
             remedy = (
-                "No image is left. Check the paths: in a manifest, they start at its own folder, "
+                "No image is left. Check what was given. Paths in a manifest start at its own folder, "
                 "or at `data.images`."
             )
         lines = _listed([f"{path}: {reason}" for path, reason in unreadable])

@@ -73,6 +73,6 @@ def test_a_class_smaller_than_the_folds_is_said(capsys):
     folds = make_folds(labels, np.arange(13), 5, "stratified", 0)
     assert len(set(folds[10:].tolist())) == 3
     assert (
-        "1 class has fewer training images or groups than the 5 folds (as few as 3)"
+        "training rows, 1 class has fewer images or groups than the 5 folds (as few as 3)"
         in capsys.readouterr().err
     )

@@ -57,7 +57,7 @@ def load_unlabelled(
         for samples, their_names in read:
             pieces.append(samples)
             names += their_names
-    given = some_of([image if isinstance(image, str) else f"image {name}" for name, image in inputs])
+    given = some_of([*dict.fromkeys(image if isinstance(image, str) else "the input" for _, image in inputs)])
     refuse_unreadable(tuple(unreadable), len(names), given, skip_unreadable, "--skip-unreadable")
     if not names:
         raise ImgclsError(f"There are no images in {given or 'an empty list'}.")

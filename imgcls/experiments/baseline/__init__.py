@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from imgcls.config.given import plain
 from imgcls.config.load import load_config
 from imgcls.config.overrides import Overrides, as_mapping
-from imgcls.core.errors import ConfigError
+from imgcls.core.errors import ConfigError, ImgclsError
 from imgcls.data.dataset import Dataset
 from imgcls.data.folds import make_folds
 from imgcls.data.load import plain_groups
@@ -31,7 +32,7 @@ from imgcls.support.progress import say
 _EMBEDDING = "features.embedding."
 _MOST_CLASSES_LISTED = 12
 _ENOUGH_POINTS = 3
-_FEW_JOINED = 0.01  # of the rows: so few cannot move a score as far as cutting other folds does
+_FEW_JOINED = 0.01  # of the rows
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ def baseline(
     out: Path | None = None,
 ) -> Climbed:
     """Race the rungs on the same folds, and score the winner alone on the test rows."""
+    if budget is not None and not (isinstance(budget, Real) and budget >= 0):
+        raise ImgclsError(f"budget must be a number of seconds, such as 300, not {budget!r}.")
     deadline = time.monotonic() + (math.inf if budget is None else budget)
     settings = as_mapping(overrides)
     for key in settings:
@@ -150,7 +153,8 @@ def _on_plain_folds(heat: Heat) -> float | None:
         return None
     ignoring = replace(dataset, groups=plain_groups(dataset.found))
     apart, together = (len(np.unique(each.groups[dataset.train])) for each in (ignoring, dataset))
-    if apart - together < _FEW_JOINED * heat.rows:
+    # So few cannot move the score by a point, or by as much as its standard error.
+    if apart - together < max(_FEW_JOINED * heat.rows, math.sqrt(heat.rows) / 2):
         return None
     labels, groups = ignoring.labels[dataset.train], ignoring.groups[dataset.train]
     fold_of_row = make_folds(

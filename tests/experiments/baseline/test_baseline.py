@@ -192,3 +192,9 @@ def test_an_ample_budget_changes_nothing_on_vectors(monkeypatch):
     ]
     assert len(means[0]) == 3
     assert means[0] == means[1]
+
+
+@pytest.mark.parametrize("budget", ["5m", -1, float("nan")])
+def test_a_budget_from_python_is_a_number_of_seconds(cli, budget):
+    with pytest.raises(imgcls.ImgclsError, match="budget must be a number of seconds"):
+        imgcls.baseline("digits", budget=budget)
