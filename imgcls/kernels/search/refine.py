@@ -97,7 +97,7 @@ def refiner(metric: str, integers: bool) -> Callable[..., int]:
         return np.intp(total(as_keys(zeros(np.float32, 1, 1) + limit)))  # type: ignore[return-value]
 
     @kernel(_nrt=False)
-    def offer(train: Any, queries: Any, gain: float, heaps: Any, scratch: Any, count: int) -> None:
+    def offer(train: Any, queries: Any, gain: float, heaps: Any, scratch: Any, count: Any) -> None:
         """Measure the first `count` waiting pairs, and update their queries' heaps and limits."""
         values, rows, row_squares, first_index = train
         query_values, query_squares, query_facts = queries
