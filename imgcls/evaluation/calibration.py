@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgcls.models.base import ScoreKind
+from imgcls.support.threads import map_threads, spans
 
 SMALLEST_PROBABILITY = 1e-30
 _KNOT_QUANTILES = (0.25, 0.6, 0.9)
 _MOST_VALUES = 2**18  # a handful of slopes need no more scores than this
 _FEWEST_ROWS = 1000
+_BLOCK_VALUES = 2**17  # with thousands of classes, temporaries of all the rows take gigabytes
 _NEWTON_STEPS = 30
 _LEAST_SLOPE = 1e-3  # above zero, so that the classes keep their order
 _OTHERS_WEIGHT = 0.1
@@ -47,11 +49,17 @@ class Calibration:
 
     def probabilities(self, scores: NDArray[Any], kind: ScoreKind) -> NDArray[np.float32]:
         """Rows × classes, from scores of that shape."""
-        gaps = _gaps(scores, kind)
-        logits = np.zeros_like(gaps)
-        for knot, change in zip(self.knots, np.diff(self.slopes, prepend=0), strict=True):
-            logits -= change * np.maximum(gaps - knot, 0)
-        return _softmax(logits).astype(np.float32)
+        out = np.empty(scores.shape, np.float32)
+
+        def fill(span: slice) -> None:
+            gaps = _gaps(scores[span], kind)
+            logits = np.zeros_like(gaps)
+            for knot, change in zip(self.knots, np.diff(self.slopes, prepend=0), strict=True):
+                logits -= change * np.maximum(gaps - knot, 0)
+            out[span] = _softmax(logits)
+
+        map_threads(fill, spans(len(scores), _BLOCK_VALUES // scores.shape[1]))
+        return out
 
 
 def calibration_error(confidence: NDArray[Any], right: NDArray[np.bool_]) -> float:

@@ -108,4 +108,5 @@ class Knn(Model):
             labels = voters[queries, np.take_along_axis(votes, voters, axis=1).argmax(axis=1)]
         else:
             labels = votes.argmax(axis=1)
-        return Prediction(labels, votes / votes.sum(axis=1, keepdims=True), neighbours, distances)
+        votes /= votes.sum(axis=1, keepdims=True)
+        return Prediction(labels, votes, neighbours, distances)

@@ -143,6 +143,8 @@ class Pipeline:
 
 
 def _joined(predictions: Sequence[Prediction]) -> Prediction:
+    if len(predictions) == 1:  # the scores of thousands of classes are dear to copy
+        return predictions[0]
     parts = list(map(vars, predictions))
     filled = [name for name, column in parts[0].items() if column is not None]
     return Prediction(**{name: np.concatenate([part[name] for part in parts]) for name in filled})
