@@ -69,6 +69,7 @@ def bench(config: Config, out: Path | None = None, full: bool = False) -> Benche
         with job.stopwatch.stage("bench"), progress("Timing", count, "variants") as advance:
             for metric, functions in variants.items():
                 searches = {name: partial(classic, function) for name, function in functions.items()}
+                tuned(metric, len(queries))  # compiles the kernels, which differ with the number of queries
                 timed = {}
                 for name, search in (searches | {"tuned": partial(tuned, metric)}).items():
                     timed[name] = time_search(search, len(queries), full or name == "tuned")

@@ -1,3 +1,4 @@
+import itertools
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -6,6 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from imgcls.experiments import bench, timing
+from imgcls.kernels import search
 from imgcls.reference import distances
 
 SMALL = ["--set", "data.train=200", "--set", "data.test=40"]
@@ -55,6 +57,20 @@ def test_a_fixed_cost_is_never_multiplied_even_if_one_call_is_held_up(monkeypatc
     )
     assert (timed.queries < 500) == scaled
     assert timed.seconds == pytest.approx(fixed + 500 * each, rel=0.1)
+
+
+def test_compiling_is_no_part_of_the_tuned_time(monkeypatch, cli_json):
+    nearest, compiled, ticks = search.nearest, set(), itertools.count()
+
+    def compiling(train, queries, k, metric):
+        compiled.add((metric, len(queries)))
+        return nearest(train, queries, k, metric)
+
+    clock = SimpleNamespace(perf_counter=lambda: 5 * len(compiled) + next(ticks) / 1000)
+    monkeypatch.setattr(search, "nearest", compiling)
+    monkeypatch.setattr(timing, "time", clock)
+    rows = cli_json("bench", "digits", *SMALL)["rows"]
+    assert [row["seconds"] for row in rows if row["name"] == "tuned"] == pytest.approx([0.001] * 2)
 
 
 def test_a_variant_that_disagrees_fails_the_run(cli, monkeypatch):

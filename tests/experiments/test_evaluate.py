@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import imgcls
+from imgcls.evaluation.answers import Answers
 from tests.data.samples import scene
 from tests.helpers import write_classes
 
@@ -168,6 +169,14 @@ def test_many_classes_make_no_table_of_every_pair():
     mistakes = [int(line.rpartition(",")[2]) for line in (folder / "confusion.csv").read_text().split()[2:]]
     assert (result["confusion"], sum(mistakes)) == (None, result["total"] - result["correct"])
     assert sum(path.stat().st_size for path in folder.iterdir()) < 200_000
+
+
+def test_of_many_classes_the_ten_likeliest_are_kept():
+    probabilities = np.random.default_rng(0).integers(0, 400, (700, 300)).astype(np.float32) / 400
+    columns = [np.zeros(700, np.int64)] * 9
+    answers = Answers(*columns).with_probabilities(probabilities)
+    assert np.array_equal(answers.likeliest, np.argsort(-probabilities, kind="stable")[:, :10])
+    assert np.array_equal(answers.probabilities, -np.sort(-probabilities)[:, :10])
 
 
 @pytest.mark.parametrize("mistake", [["--plugin", "gone.py"], ["--no-such-flag"]])
