@@ -103,7 +103,8 @@ class Knn(Model):
             weighted = weights * np.asarray(row_weights)[neighbours]
             weights = np.where(weighted.any(axis=1, keepdims=True), weighted, weights)
         ballots = (queries[:, None] * classes + voters).ravel()
-        votes = np.bincount(ballots, weights.ravel(), count * classes).reshape(count, classes)
+        sums = np.bincount(ballots, weights.ravel(), count * classes)
+        votes = sums.astype(np.float64, copy=False).reshape(count, classes)
         if self.tie_break == "nearest":
             labels = voters[queries, np.take_along_axis(votes, voters, axis=1).argmax(axis=1)]
         else:
