@@ -18,6 +18,7 @@ Method = Literal["sgd", "momentum", "adam"]
 _USUAL_EPOCHS, _LEAST_STEPS = 20, 1000
 _TRIAL_STEPS = 500
 _LOWEST_EXPONENT = -30  # of the learning rates that are tried after a divergence
+_TRIAL_PATIENCE = 3  # a rate far too high can leave a dead net, whose loss beats the next rate's
 
 
 class DescentModel(TrainedModel):
@@ -122,7 +123,7 @@ class DescentModel(TrainedModel):
             raise DivergedError(f"{failure} {advice}", failure.history) from None
 
     def _sound_rate(self, training: TrainingSet, seed: int) -> float | None:
-        """Try lower and lower powers of ten, for as long as the loss explodes or ends lower than before."""
+        """Try lower and lower powers of ten, until one has lowered the loss and the next few do worse."""
         steps = min(self.step_count(len(training.x)), _TRIAL_STEPS)
         brief: dict[str, Any] = {
             "steps": steps,
@@ -130,16 +131,15 @@ class DescentModel(TrainedModel):
             "early_stopping": False,
             "schedule": "constant",
         }
-        best_rate, least = None, math.inf
+        best_rate, least, last_to_try = None, math.inf, _LOWEST_EXPONENT
         for exponent in range(math.floor(math.log10((self.learning_rate or 10) / 3)), _LOWEST_EXPONENT, -1):
             rate = float(f"1e{exponent}")
             trial = self.resolved().model_copy(update=brief | {"learning_rate": rate})
             (outcome,) = self._outcomes([trial], training, seed)
-            loss = (
-                outcome.history["loss"][-1] if isinstance(outcome, Fitted) and outcome.history else math.inf
-            )
-            if loss < least:
-                best_rate, least = rate, loss
-            elif best_rate:
+            if isinstance(outcome, Fitted) and outcome.history and outcome.history["loss"][-1] < least:
+                best_rate, least = rate, outcome.history["loss"][-1]
+                if least < outcome.history["loss"][0]:
+                    last_to_try = exponent - _TRIAL_PATIENCE
+            if exponent <= last_to_try:
                 break
         return best_rate

@@ -62,6 +62,19 @@ def test_the_advice_after_divergence_works_at_the_first_try(kind, options):
     assert losses[-1] < losses[0]
 
 
+@pytest.mark.parametrize(("solver", "rate"), [("sgd", 1e12), ("adam", 1e3)])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_advice_is_not_a_rate_that_leaves_a_dead_net(solver, rate, seed):
+    digits = load_digits()
+    data = training_set((16 * digits.data - 80).astype(np.float32), digits.target)
+    options = {"solver": solver, "schedule": "constant", "steps": 1200, "batch_size": 50, "hidden": 20}
+    with pytest.raises(DivergedError) as failure:
+        TwoLayer(**options, learning_rate=rate).fit(data, seed)
+    (advised,) = re.findall(r"learning_rate to (\S+),", str(failure.value))
+    model = TwoLayer(**options, learning_rate=advised)
+    assert accuracy(model, model.fit(data, seed), data) > 0.8
+
+
 def test_the_advice_works_where_the_rate_was_automatic():
     options = {"hidden": 9, "solver": "sgd", "reg": 1e3}
     with pytest.raises(DivergedError, match=r"and model\.precondition to true") as failure:
