@@ -1,6 +1,5 @@
 """The net's kernels with other processors' vectors, which LLVM can compile for any processor."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -21,10 +20,9 @@ SIZES = {"AVX-512": (16, 32), "AVX2": (8, 16), "NEON": (4, 32)}
 
 
 @pytest.mark.parametrize("name", [name for name, (lanes, _) in SIZES.items() if lanes != cpu.LANES])
-def test_the_layers_are_right_with_the_registers_of(name, tmp_path):
-    apart = {"NUMBA_CACHE_DIR": str(tmp_path), "IMGCLS_CACHE_DIR": str(tmp_path)}
+def test_the_layers_are_right_with_the_registers_of(name, kernels_apart):
     command = [sys.executable, "-c", PROGRAM, *map(str, SIZES[name])]
     done = subprocess.run(
-        command, cwd=Path(__file__).parents[3], env=os.environ | apart, capture_output=True, text=True
+        command, cwd=Path(__file__).parents[3], env=kernels_apart, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
