@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from imgcls.evaluation.metrics import ClassCounts, Metric, balanced_weights
 from imgcls.evaluation.significance import Interval, lead_interval
-from imgcls.support.threads import spans
+from imgcls.kernels.selection import top_classes
 
 MANY_CLASSES = 256
 """Past this, nothing is kept for every pair of classes, or for every image and class."""
@@ -83,17 +83,6 @@ class Answers:
     def with_probabilities(self, probabilities: NDArray[np.float32]) -> "Answers":
         probability, likeliest = probabilities[np.arange(len(self.rows)), self.predicted], None
         if probabilities.shape[1] > MANY_CLASSES:
-            likeliest = _likeliest(probabilities)
+            likeliest = top_classes(probabilities, _LIKELIEST_KEPT)
             probabilities = np.take_along_axis(probabilities, likeliest, axis=1)
         return replace(self, probability=probability, probabilities=probabilities, likeliest=likeliest)
-
-
-def _likeliest(probabilities: NDArray[np.float32]) -> NDArray[np.int32]:
-    """Each row's likeliest classes, in order. `argpartition` is far slower where most tie, as votes do."""
-    classes = np.empty((len(probabilities), _LIKELIEST_KEPT), np.int32)
-    for span in spans(len(probabilities), 2**17 // probabilities.shape[1]):
-        left = probabilities[span].copy()
-        for rank in range(_LIKELIEST_KEPT):
-            classes[span, rank] = best = left.argmax(axis=1)
-            left[np.arange(len(left)), best] = -1
-    return classes

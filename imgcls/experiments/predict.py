@@ -17,6 +17,7 @@ from imgcls.data.readers.unlabelled import load_unlabelled, samples_from_arrays
 from imgcls.data.settings import DataSettings
 from imgcls.evaluation.acceptance import Acceptance
 from imgcls.evaluation.tables import probability_heading
+from imgcls.kernels.selection import top_classes
 from imgcls.models.base import Prediction
 from imgcls.pipeline import Pipeline
 from imgcls.rundir import Run
@@ -60,7 +61,7 @@ class Labelled:
         # The model's own answer leads, as its rule for ties may differ from the order of the classes.
         ranked = prediction.scores.astype(np.float64)
         ranked[np.arange(len(ranked)), prediction.labels] = np.inf
-        order = np.argsort(-ranked, axis=1, kind="stable")[:, : max(self.top, 1)]
+        order = top_classes(ranked, max(self.top, 1))
         scores = np.take_along_axis(prediction.scores, order, axis=1).tolist()
         every = self.probabilities
         chances = (
